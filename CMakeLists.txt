@@ -1,0 +1,49 @@
+cmake_minimum_required(VERSION 3.22)
+project(anyshape VERSION 0.1.0 LANGUAGES CXX)
+
+option(ANYSHAPE_PYTHON "Build the Python extension" OFF)
+option(ANYSHAPE_TESTS "Build the C++ tests, example and benchmarks" OFF)
+option(ANYSHAPE_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Only the kernels gain from -O3, and they ask for it below.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+add_compile_options(-Wall -Wextra -Wno-sign-compare -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=
+                    $<$<BOOL:${ANYSHAPE_WERROR}>:-Werror>
+                    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>) # GCC 12 misfires on std::string.
+
+find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
+list(FILTER library_sources EXCLUDE REGEX "/src/cli/")
+add_library(anyshape STATIC ${library_sources})
+add_library(anyshape::anyshape ALIAS anyshape)
+target_compile_features(anyshape PUBLIC cxx_std_20)
+target_compile_definitions(anyshape PRIVATE ANYSHAPE_VERSION="${PROJECT_VERSION}")
+target_include_directories(anyshape PUBLIC include PRIVATE src)
+target_link_libraries(anyshape PRIVATE fmt::fmt Threads::Threads)
+
+# For the parts of this project that use the library's own headers.
+add_library(anyshape_internal INTERFACE)
+target_include_directories(anyshape_internal INTERFACE src)
+target_link_libraries(anyshape_internal INTERFACE anyshape fmt::fmt)
+
+if(ANYSHAPE_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()
