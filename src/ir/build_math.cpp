@@ -1,0 +1,74 @@
+#include <algorithm>
+
+#include "base/error.h"
+#include "ir/builder.h"
+#include "ir/index_map.h"
+#include "ir/ops.h"
+
+namespace anyshape {
+namespace {
+
+/// The type that sums of this type are kept in.
+DType accumulator(DType dtype) { return widens_to(dtype, DType::f32) ? DType::f32 : dtype; }
+
+}  // namespace
+
+Value* Builder::apply(Fn fn, std::vector<Value*> operands) {
+  Shape shape;
+  for (const Value* operand : operands) shape = broadcast_shapes(shape, operand->shape());
+  for (Value*& operand : operands) operand = stretch(operand, shape);
+  return add(Elementwise(fn), std::move(operands));
+}
+
+Value* Builder::cast(Value* x, DType to) { return x->dtype() == to ? x : add(Cast(to), {x}); }
+
+Value* Builder::reduce(Fn fn, Value* x, std::vector<int64_t> axes) {
+  const DType dtype = x->dtype();
+  x = cast(x, accumulator(dtype));
+  std::ranges::sort(axes, std::greater());
+  for (const int64_t axis : axes) {
+    if (!x->dim(axis).is(1)) x = add(Reduce(fn, axis), {x});
+  }
+  return cast(x, dtype);
+}
+
+Value* Builder::mean(Value* x, const std::vector<int64_t>& axes) {
+  sym::Int count = 1;
+  for (const int64_t axis : axes) count = count * x->dim(axis);
+  Value* total = reduce(Fn::add, cast(x, accumulator(x->dtype())), axes);
+  return cast(apply(Fn::div, {total, size(count, total->dtype())}), x->dtype());
+}
+
+Value* Builder::matmul(Value* a, Value* b) {
+  if (a->rank() == 0 || b->rank() == 0 || a->dtype() != b->dtype()) {
+    fail("It cannot multiply {} by {}.", to_string(a->type()), to_string(b->type()));
+  }
+  if (b->rank() == 1)
+    return squeeze(matmul(a, unsqueeze(b, {1})), {std::max<int64_t>(a->rank() - 1, 0)});
+  if (a->rank() == 1) return squeeze(matmul(unsqueeze(a, {0}), b), {b->rank() - 2});
+
+  const sym::Int depth = b->dim(-2);
+  require(a->dim(-1) == depth, "cannot multiply rows of length {} by columns of length {}",
+          {a->dim(-1), depth});
+  const Shape batch =
+      broadcast_shapes(axes(a->shape(), 0, a->rank() - 2), axes(b->shape(), 0, b->rank() - 2));
+  const DType dtype = a->dtype();
+  a = view(a, with_dim(a->shape(), a->rank() - 1, depth), index_range(0, a->rank()));
+  a = stretch(cast(a, accumulator(dtype)), concatenated(batch, {a->dim(-2), depth}));
+  b = stretch(cast(b, accumulator(dtype)), concatenated(batch, {depth, b->dim(-1)}));
+  return cast(add(MatMul(), {a, b}), dtype);
+}
+
+Value* Builder::axes_as_row(Value* x, int64_t begin, int64_t end) {
+  const Shape shape = dims(x);
+  const Shape merged =
+      concatenated(concatenated(axes(shape, 0, begin), {sym::product(axes(shape, begin, end))}),
+                   axes(shape, end, x->rank()));
+  return move_axis(reshape(x, merged), begin, std::ssize(merged) - 1);
+}
+
+Value* Builder::restore_axes(Value* rows, const Shape& shape, int64_t begin) {
+  return reshape(move_axis(rows, rows->rank() - 1, begin), shape);
+}
+
+}  // namespace anyshape

@@ -1,0 +1,116 @@
+#pragma once
+
+#include <initializer_list>
+
+#include "ir/formulas.h"
+#include "ir/graph.h"
+
+namespace anyshape {
+
+/// Composes primitives into the operations that front ends and passes think in. Broadcasting,
+/// indexing and the checks they need live here, once.
+///
+/// Axes are already in range and non-negative. A mistake that no size can fix throws Error.
+class Builder {
+ public:
+  /// With `may_assume`, the graph is specialised to what is nearly always so, and records it.
+  explicit Builder(Graph& graph, bool may_assume = false);
+
+  Graph& graph() const { return graph_; }
+  const sym::Facts& facts() const { return graph_.facts(); }
+  Formulas& formulas() { return formulas_; }
+  /// Labels the nodes and checks that follow.
+  void set_origin(std::string origin) { origin_ = std::move(origin); }
+
+  template <class T>
+  Value* add(T op, std::vector<Value*> inputs = {}) {
+    return graph_.add(std::make_unique<T>(std::move(op)), std::move(inputs), origin_)->output();
+  }
+
+  // Sizes (builder.cpp)
+
+  /// The shape, restated with all that is known by now.
+  Shape dims(const Value* x) const { return simplify(facts(), x->shape()); }
+  /// Makes each call check the condition. See Check for `problem` and `values`.
+  void require(const sym::Bool& condition, std::string problem, Shape values = {});
+  /// Whether the condition may be taken as true. If not, the caller builds the general form.
+  bool assume(const sym::Bool& condition);
+  /// The size, under a name of its own if it is too long to build on.
+  sym::Int shorten(const sym::Int& size);
+  /// The elements of an integer tensor of fixed shape. Those that depend on data are read from it.
+  Shape sizes_of(Value* x);
+
+  Value* constant(Tensor value);
+  Value* scalar(double value, DType dtype);
+  Value* size(const sym::Expr& value, DType dtype = DType::i64);
+  /// An int64 vector.
+  Value* sizes(const Shape& values);
+  Value* iota(const sym::Int& count);
+
+  // Layout (build_layout.cpp)
+
+  Value* view(Value* x, Shape shape, Shape index);
+  Value* reshape(Value* x, Shape shape);
+  /// A reshape that is already known to keep the number of elements.
+  Value* reinterpret(Value* x, Shape shape);
+  /// Axis k of the result is axis order[k] of x.
+  Value* transpose(Value* x, const std::vector<int64_t>& order);
+  Value* move_axis(Value* x, int64_t from, int64_t to);
+  /// `axes` are axes of the result.
+  Value* unsqueeze(Value* x, const std::vector<int64_t>& axes);
+  Value* squeeze(Value* x, const std::vector<int64_t>& axes);
+  /// The caller has made sure that the elements exist.
+  Value* slice(Value* x, int64_t axis, const sym::Int& start, const sym::Int& count,
+               const sym::Int& step = 1);
+  Value* concat(std::vector<Value*> parts, int64_t axis);
+
+  // Broadcasting (build_broadcast.cpp)
+
+  Shape broadcast_shapes(const Shape& a, const Shape& b);
+  /// Broadcasts x and the shape against each other.
+  Value* expand(Value* x, const Shape& shape);
+  /// Broadcasts x alone.
+  Value* broadcast_to(Value* x, const Shape& shape);
+
+  // Arithmetic (build_math.cpp)
+
+  Value* apply(Fn fn, std::vector<Value*> operands);
+  Value* apply(Fn fn, Value* a, double b) { return apply(fn, {a, scalar(b, a->dtype())}); }
+  Value* cast(Value* x, DType to);
+  /// The axes stay, with size 1.
+  Value* reduce(Fn fn, Value* x, std::vector<int64_t> axes);
+  Value* mean(Value* x, const std::vector<int64_t>& axes);
+  /// As numpy.matmul.
+  Value* matmul(Value* a, Value* b);
+  /// Applies a RowOp over the axes [begin, end) taken together.
+  template <class T>
+  Value* over_axes(T op, Value* x, int64_t begin, int64_t end) {
+    return restore_axes(add(std::move(op), {axes_as_row(x, begin, end)}), dims(x), begin);
+  }
+
+  // Indexing (build_indexing.cpp)
+
+  /// As numpy.take.
+  Value* take(Value* x, Value* indices, int64_t axis);
+  /// As torch.gather.
+  Value* take_along(Value* x, Value* indices, int64_t axis);
+  /// x[..., i, j, ...] for index tensors of one shape, whose first `batch` axes are those of x.
+  Value* index(Value* x, std::vector<Value*> indices, int64_t batch);
+
+ private:
+  sym::Int broadcast_dims(const sym::Int& a, const sym::Int& b);
+  Value* stretch(Value* x, const Shape& shape);
+  Value* gather(Value* table, std::vector<Value*> indices);
+  Value* axes_as_row(Value* x, int64_t begin, int64_t end);
+  Value* restore_axes(Value* rows, const Shape& shape, int64_t begin);
+
+  Graph& graph_;
+  bool may_assume_;
+  std::string origin_;
+  Formulas formulas_;
+  std::unordered_map<const Value*, Shape> read_sizes_;
+  sym::ExprMap<sym::Int> short_names_;
+  sym::ExprMap<Shape> broadcast_sources_;  // The dims that each broadcast dim is known to cover.
+};
+
+}  // namespace anyshape

@@ -1,0 +1,68 @@
+#include "ir/evaluate.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "ir/ops/sources.h"
+#include "symbolic/text.h"
+
+namespace anyshape {
+namespace {
+
+using Symbols = sym::ExprMap<sym::Wide>;
+
+void apply_rules(const Sizes& sizes, int stage, Symbols& symbols) {
+  for (const Sizes::Rule& rule : sizes.rules()) {
+    const sym::Bool& condition = rule.check.condition;
+    if (rule.kind == Sizes::Rule::Kind::define && sizes.facts().stage(rule.symbol) == stage) {
+      symbols[rule.symbol] = sym::evaluate(rule.definition, symbols);
+    } else if (sizes.facts().stage(condition) == stage && sym::evaluate(condition, symbols) != 1) {
+      fail("The sizes fail the check {}.", sym::to_string(condition));
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& inputs) {
+  ANYSHAPE_ASSERT(inputs.size() == graph.inputs().size());
+  Symbols symbols;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Type& type = graph.inputs()[i].declared;
+    const std::vector<int64_t>& dims = inputs[i].shape();
+    bool fits = inputs[i].dtype() == type.dtype && dims.size() == type.shape.size();
+    for (size_t axis = 0; fits && axis < dims.size(); ++axis) {
+      if (type.shape[axis].kind() == sym::Kind::symbol)
+        symbols.try_emplace(type.shape[axis], dims[axis]);
+      fits = sym::evaluate(type.shape[axis], symbols) == dims[axis];
+    }
+    if (!fits) fail("Input {} must be {}.", quote(graph.inputs()[i].name), to_string(type));
+  }
+  apply_rules(graph.sizes(), 0, symbols);
+  return evaluate_subgraph(graph, inputs, symbols);
+}
+
+std::vector<Tensor> evaluate_subgraph(const Graph& graph, const std::vector<Tensor>& inputs,
+                                      Symbols& symbols) {
+  std::unordered_map<const Value*, int> uses = count_uses(graph);
+  std::unordered_map<const Value*, Tensor> live;
+  const auto consume = [&](const std::vector<Value*>& values) {
+    std::vector<Tensor> tensors;
+    for (const Value* value : values) {
+      tensors.push_back(live.at(value));
+      if (--uses[value] == 0) live.erase(value);
+    }
+    return tensors;
+  };
+  for (size_t i = 0; i < inputs.size(); ++i) live[graph.inputs()[i].value.get()] = inputs[i];
+  for (const auto& node : graph.nodes()) {
+    std::vector<Tensor> results = node->op().evaluate({*node, consume(node->inputs()), symbols});
+    for (size_t i = 0; i < results.size(); ++i)
+      live[node->outputs()[i].get()] = std::move(results[i]);
+    if (const auto* read = node->as<ReadSize>()) {
+      apply_rules(graph.sizes(), graph.facts().stage(read->symbol), symbols);
+    }
+  }
+  return consume(graph.outputs());
+}
+
+}  // namespace anyshape

@@ -1,0 +1,196 @@
+#include "ir/functions.h"
+
+#include <array>
+#include <numbers>
+#include <utility>
+
+#include "base/scalar.h"
+
+namespace anyshape {
+namespace {
+
+enum Takes : uint8_t { kBools = 1, kIntegers = 2, kFloats = 4, kNumbers = 6, kAnything = 7 };
+
+template <class T>
+constexpr Takes kClassOf = kIsFloat<T> ? kFloats : (std::is_integral_v<T> ? kIntegers : kBools);
+
+/// Integers wrap around, which C++ only promises for unsigned ones.
+template <class T>
+auto wrapping(T x) {
+  if constexpr (std::is_integral_v<T>) {
+    return static_cast<std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>>(x);
+  } else {
+    return x;
+  }
+}
+
+template <class T>
+bool is_negative(T x) {
+  if constexpr (std::is_unsigned_v<T>) {
+    return false;
+  } else {
+    return x < 0;
+  }
+}
+
+/// Whether to divide by -1 some other way: the most negative integer would trap.
+template <class T>
+bool is_minus_one(T divisor) {
+  if (divisor == 0) fail("An integer was divided by zero.");
+  return is_negative(divisor) && divisor == static_cast<T>(-1);
+}
+
+template <class T>
+T divide(T a, T b) {
+  if constexpr (std::is_integral_v<T>) {
+    if (is_minus_one(b)) return static_cast<T>(-wrapping(a));
+  }
+  return a / b;
+}
+
+template <class T>
+T truncated_remainder(T a, T b) {
+  if constexpr (std::is_integral_v<T>) {
+    return is_minus_one(b) ? 0 : a % b;
+  } else {
+    return std::fmod(a, b);
+  }
+}
+
+template <class T>
+T floored_remainder(T a, T b) {
+  const T left = truncated_remainder(a, b);
+  return left != 0 && is_negative(left) != is_negative(b) ? left + b : left;
+}
+
+template <class T>
+T power(T base, T exponent) {
+  if constexpr (std::is_integral_v<T>) {
+    const bool is_unit = base == 1 || (is_negative(base) && base == static_cast<T>(-1));
+    if (is_negative(exponent) && !is_unit) return 0;
+    auto result = wrapping(T{1});
+    auto square = wrapping(base);
+    for (auto bits = wrapping(exponent); bits != 0; bits >>= 1, square *= square) {
+      if ((bits & 1) != 0) result *= square;
+    }
+    return static_cast<T>(result);
+  } else {
+    return std::pow(base, exponent);
+  }
+}
+
+template <class T>
+T absolute(T x) {
+  if constexpr (std::is_integral_v<T>) {
+    return is_negative(x) ? static_cast<T>(-wrapping(x)) : x;
+  } else {
+    return std::fabs(x);
+  }
+}
+
+double gelu(double x) { return 0.5 * x * std::erfc(-x / std::numbers::sqrt2); }
+double gelu_tanh(double x) {
+  return 0.5 * x * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+}
+
+template <class F, class T, class Result, int kArity>
+void run_loop(std::byte* result, const std::byte* const* operands, int64_t count) {
+  auto* out = reinterpret_cast<Result*>(result);
+  const auto* a = reinterpret_cast<const T*>(operands[0]);
+  const auto* b = reinterpret_cast<const T*>(operands[kArity - 1]);
+  for (int64_t i = 0; i < count; ++i) {
+    if constexpr (kArity == 1) {
+      out[i] = convert<Result>(F()(unpack(a[i])));
+    } else {
+      out[i] = convert<Result>(F()(unpack(a[i]), unpack(b[i])));
+    }
+  }
+}
+
+template <Takes kTakes, bool kGivesBool = false, class F>
+constexpr FunctionInfo define(Fn fn, std::string_view name, F /*function*/) {
+  constexpr int kArity = std::is_invocable_v<F, float> ? 1 : 2;
+  return {fn, name, kArity, kGivesBool, [](DType dtype) {
+            return visit_dtype(dtype, []<class T>(T) -> ElementLoop {
+              if constexpr ((kTakes & kClassOf<T>) != 0) {
+                return run_loop<F, T, std::conditional_t<kGivesBool, Boolean, T>, kArity>;
+              }
+              return nullptr;
+            });
+          }};
+}
+
+ElementLoop select_loop(DType dtype) {
+  return visit_dtype(dtype, []<class T>(T) -> ElementLoop {
+    return [](std::byte* result, const std::byte* const* operands, int64_t count) {
+      const std::byte* condition = operands[0];
+      const auto* a = reinterpret_cast<const T*>(operands[1]);
+      const auto* b = reinterpret_cast<const T*>(operands[2]);
+      for (int64_t i = 0; i < count; ++i) {
+        const T if_true = a[i];
+        const T if_false = b[i];
+        reinterpret_cast<T*>(result)[i] = condition[i] != std::byte{0} ? if_true : if_false;
+      }
+    };
+  });
+}
+
+// In the order of Fn. min and max pass a NaN on.
+// clang-format off
+constexpr std::array kFunctions{
+    define<kNumbers>(Fn::neg, "neg", [](auto x) { return -wrapping(x); }),
+    define<kNumbers>(Fn::abs, "abs", [](auto x) { return absolute(x); }),
+    define<kNumbers>(Fn::sign, "sign", [](auto x) -> double { return x > 0 ? 1 : (is_negative(x) ? -1.0 : x); }),
+    define<kFloats>(Fn::floor, "floor", [](auto x) { return std::floor(x); }),
+    define<kFloats>(Fn::ceil, "ceil", [](auto x) { return std::ceil(x); }),
+    define<kFloats>(Fn::round, "round", [](auto x) { return std::nearbyint(x); }),
+    define<kFloats>(Fn::sqrt, "sqrt", [](auto x) { return std::sqrt(x); }),
+    define<kFloats>(Fn::exp, "exp", [](auto x) { return std::exp(x); }),
+    define<kFloats>(Fn::log, "log", [](auto x) { return std::log(x); }),
+    define<kFloats>(Fn::sin, "sin", [](auto x) { return std::sin(x); }),
+    define<kFloats>(Fn::cos, "cos", [](auto x) { return std::cos(x); }),
+    define<kFloats>(Fn::erf, "erf", [](auto x) { return std::erf(x); }),
+    define<kFloats>(Fn::tanh, "tanh", [](auto x) { return std::tanh(x); }),
+    define<kFloats>(Fn::sigmoid, "sigmoid", [](double x) { return 1 / (1 + std::exp(-x)); }),
+    define<kFloats>(Fn::gelu, "gelu", [](double x) { return gelu(x); }),
+    define<kFloats>(Fn::gelu_tanh, "gelu_tanh", [](double x) { return gelu_tanh(x); }),
+    define<kFloats, true>(Fn::is_nan, "is_nan", [](auto x) { return std::isnan(x); }),
+    define<kBools>(Fn::logical_not, "logical_not", [](bool x) { return !x; }),
+    define<kNumbers>(Fn::add, "add", [](auto a, auto b) { return wrapping(a) + wrapping(b); }),
+    define<kNumbers>(Fn::sub, "sub", [](auto a, auto b) { return wrapping(a) - wrapping(b); }),
+    define<kNumbers>(Fn::mul, "mul", [](auto a, auto b) { return wrapping(a) * wrapping(b); }),
+    define<kNumbers>(Fn::div, "div", [](auto a, auto b) { return divide(a, b); }),
+    define<kNumbers>(Fn::mod, "mod", [](auto a, auto b) { return floored_remainder(a, b); }),
+    define<kNumbers>(Fn::fmod, "fmod", [](auto a, auto b) { return truncated_remainder(a, b); }),
+    define<kNumbers>(Fn::pow, "pow", [](auto a, auto b) { return power(a, b); }),
+    define<kAnything>(Fn::min, "min", [](auto a, auto b) { return a < b || a != a ? a : b; }),
+    define<kAnything>(Fn::max, "max", [](auto a, auto b) { return a > b || a != a ? a : b; }),
+    define<kAnything, true>(Fn::equal, "equal", [](auto a, auto b) { return a == b; }),
+    define<kNumbers, true>(Fn::less, "less", [](auto a, auto b) { return a < b; }),
+    define<kNumbers, true>(Fn::less_equal, "less_equal", [](auto a, auto b) { return a <= b; }),
+    define<kBools>(Fn::logical_and, "logical_and", [](bool a, bool b) { return a && b; }),
+    define<kBools>(Fn::logical_or, "logical_or", [](bool a, bool b) { return a || b; }),
+    define<kBools>(Fn::logical_xor, "logical_xor", [](bool a, bool b) { return a != b; }),
+    FunctionInfo{Fn::select, "select", 3, false, select_loop},
+};
+// clang-format on
+static_assert(std::ranges::is_sorted(kFunctions, {}, &FunctionInfo::fn) &&
+              kFunctions.size() == static_cast<size_t>(Fn::select) + 1);
+
+}  // namespace
+
+const FunctionInfo& info(Fn fn) { return kFunctions[static_cast<size_t>(fn)]; }
+
+std::optional<Fn> find_function(std::string_view name) {
+  const auto* found = std::ranges::find(kFunctions, name, &FunctionInfo::name);
+  return found != kFunctions.end() ? std::optional(found->fn) : std::nullopt;
+}
+
+ElementLoop cast_loop(DType from, DType to) {
+  return visit_dtype(from, [&]<class From>(From) {
+    return visit_dtype(
+        to, []<class To>(To) -> ElementLoop { return run_loop<std::identity, From, To, 1>; });
+  });
+}
+
+}  // namespace anyshape

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "ir/op.h"
+
+namespace anyshape {
+
+/// [..., m, k] times [..., k, n], with equal leading axes.
+struct MatMul final : Op {
+  std::string_view name() const override { return "matmul"; }
+  std::vector<Type> infer(const Operands& operands) const override;
+  std::vector<Tensor> evaluate(const Call& call) const override;
+};
+
+/// float32 [..., m, k] times a [k, columns] matrix that is stored in panels.
+///
+/// Panels have the shape [ceil(columns / 16), k, 16], with zeros past the last column. One row of
+/// a panel is a cache line, and a whole number of vectors on every instruction set.
+struct Linear final : Op {
+  static constexpr int64_t kPanelWidth = 16;
+
+  explicit Linear(int64_t columns = 0) : columns(columns) {}
+  int64_t columns;
+
+  /// Writes the panels of a matrix. Its strides count elements, and it may be unaligned.
+  static void pack(float* panels, const std::byte* matrix, int64_t depth, int64_t columns,
+                   int64_t row_stride, int64_t column_stride);
+
+  std::string_view name() const override { return "linear"; }
+  std::vector<Attribute> attributes() override { return {{"columns", &columns}}; }
+  std::vector<Type> infer(const Operands& operands) const override;
+  std::vector<Tensor> evaluate(const Call& call) const override;
+};
+
+}  // namespace anyshape

@@ -1,0 +1,64 @@
+#include "ir/ops/sources.h"
+
+#include <numeric>
+
+#include "base/scalar.h"
+#include "symbolic/text.h"
+
+namespace anyshape {
+
+std::vector<Type> Constant::infer(const Operands& operands) const {
+  operands.expect_count(0);
+  return {{value.dtype(), to_shape(value.shape())}};
+}
+
+std::vector<Tensor> Constant::evaluate(const Call& /*call*/) const {
+  return {value.is_borrowed() ? value.clone() : value};
+}
+
+void Size::store(sym::Wide bits, bool is_real, DType dtype, std::byte* element) {
+  visit_dtype(dtype, [&]<class T>(T) {
+    *reinterpret_cast<T*>(element) =
+        is_real ? convert<T>(sym::decode_real(bits)) : convert<T>(static_cast<int64_t>(bits));
+  });
+}
+
+std::vector<Type> Size::infer(const Operands& operands) const {
+  operands.expect_count(0);
+  return {{dtype, {}}};
+}
+
+std::vector<Tensor> Size::evaluate(const Call& call) const {
+  const sym::Wide bits = sym::evaluate(value, call.symbols);
+  if (!sym::fits_int64(bits)) {
+    fail("The size {} overflows or divides by zero.", sym::to_string(value));
+  }
+  Tensor result = call.allocate();
+  store(bits, value.is_real(), dtype, result.data());
+  return {result};
+}
+
+std::vector<Type> Iota::infer(const Operands& operands) const {
+  operands.expect_count(0);
+  return {{DType::i64, {count}}};
+}
+
+std::vector<Tensor> Iota::evaluate(const Call& call) const {
+  Tensor result = call.allocate();
+  std::iota(result.data<int64_t>(), result.data<int64_t>() + result.element_count(), int64_t{0});
+  return {result};
+}
+
+std::vector<Type> ReadSize::infer(const Operands& operands) const {
+  operands.expect_count(1);
+  operands.expect(operands[0].dtype == DType::i64 && operands[0].shape.empty(),
+                  "takes an int64 scalar");
+  return {};
+}
+
+std::vector<Tensor> ReadSize::evaluate(const Call& call) const {
+  call.symbols[symbol] = *call.inputs[0].data<int64_t>();
+  return {};
+}
+
+}  // namespace anyshape
