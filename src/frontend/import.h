@@ -1,0 +1,23 @@
+// What all front ends share: symbols for the inputs, the user's bounds, and the two graphs.
+#pragma once
+
+#include <functional>
+
+#include "anyshape/options.h"
+#include "ir/builder.h"
+#include "ir/model.h"
+
+namespace anyshape {
+
+/// Builds a model's computation from one value for each ModelInput, and returns its outputs.
+using Convert = std::function<std::vector<Value*>(Builder&, const std::vector<Value*>& inputs)>;
+
+/// Builds a graph that assumes what is nearly always so. If it assumed anything, a graph that is
+/// right for every call follows it.
+std::vector<Graph> import_graphs(const std::vector<ModelInput>& inputs,
+                                 const CompileOptions& options, const Convert& convert);
+
+/// The label of an axis that the model gives no name.
+sym::Int axis_label(const std::string& input, int64_t axis);
+
+}  // namespace anyshape

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "base/error.h"
+#include "frontend/onnx/proto.h"
+#include "frontend/onnx/tensors.h"
+#include "ir/builder.h"
+
+namespace anyshape::onnx {
+
+/// One operator of the model, as a converter sees it. Converters throw Error with a sentence that
+/// starts with "It", and the importer says which operator that is.
+class OnnxNode {
+ public:
+  OnnxNode(const NodeProto& proto, std::vector<Value*> inputs, int64_t opset, Builder& b,
+           TensorReader& tensors)
+      : proto_(proto),
+        inputs_(std::move(inputs)),
+        opset_(opset),
+        b_(b),
+        tensors_(tensors),
+        was_read_(proto.attributes.size()) {}
+
+  int64_t opset() const { return opset_; }
+  size_t output_count() const { return proto_.outputs.size(); }
+  bool has_output(size_t index) const {
+    return index < output_count() && !proto_.outputs[index].empty();
+  }
+
+  Value* input(size_t index) const;
+  /// Null if it is left out.
+  Value* optional_input(size_t index) const {
+    return index < inputs_.size() ? inputs_[index] : nullptr;
+  }
+  /// At least one.
+  std::vector<Value*> all_inputs() const;
+
+  bool has(std::string_view attribute) const { return find(attribute) != nullptr; }
+  /// Accepts attributes that cannot change the result.
+  void ignore(std::initializer_list<std::string_view> attributes) const {
+    for (const std::string_view name : attributes) find(name);
+  }
+  /// An attribute with no fallback must be present.
+  int64_t int_attribute(std::string_view name, std::optional<int64_t> fallback = {}) const;
+  double float_attribute(std::string_view name, std::optional<double> fallback = {}) const;
+  std::string_view string_attribute(std::string_view name, std::string_view fallback) const;
+  const Tensor& tensor_attribute(std::string_view name) const;
+  const AttributeProto& attribute(std::string_view name) const;
+
+  /// A list that older opsets give as an attribute and newer ones as an input.
+  std::optional<Shape> sizes(std::string_view name, size_t input) const;
+  /// The same, for a list that must be constant.
+  std::optional<std::vector<int64_t>> constants(std::string_view name, size_t input) const;
+
+  /// Throws if the converter never asked for some attribute, and so may have missed its meaning.
+  void check_all_attributes_read() const;
+
+ private:
+  const AttributeProto* find(std::string_view name) const;
+
+  const NodeProto& proto_;
+  std::vector<Value*> inputs_;
+  int64_t opset_;
+  Builder& b_;
+  TensorReader& tensors_;
+  mutable std::vector<bool> was_read_;
+};
+
+/// Checks an axis that may count from the end, and makes it non-negative.
+int64_t to_axis(int64_t axis, int64_t rank);
+/// The same for a list, in which no axis may repeat.
+std::vector<int64_t> to_axes(std::vector<int64_t> axes, int64_t rank);
+std::vector<int64_t> all_axes(int64_t rank);
+
+/// The results of an operator.
+struct Outputs {
+  Outputs(Value* only) : values{only} {}  // NOLINT(google-explicit-constructor)
+  Outputs(std::vector<Value*> all)
+      : values(std::move(all)) {}  // NOLINT(google-explicit-constructor)
+  std::vector<Value*> values;
+};
+
+struct Converter {
+  std::string_view op_type;
+  Outputs (*convert)(Builder&, const OnnxNode&);
+};
+using Converters = std::vector<Converter>;
+
+// One list for each file under ops/.
+Converters attention_converters();
+Converters elementwise_converters();
+Converters generator_converters();
+Converters indexing_converters();
+Converters layout_converters();
+Converters matmul_converters();
+Converters normalization_converters();
+Converters reduction_converters();
+
+}  // namespace anyshape::onnx

@@ -1,0 +1,156 @@
+#include <cmath>
+#include <limits>
+
+#include "base/text.h"
+#include "frontend/onnx/node.h"
+
+namespace anyshape::onnx {
+namespace {
+
+template <Fn kFn>
+Outputs direct(Builder& b, const OnnxNode& node) {
+  return b.apply(kFn, node.all_inputs());
+}
+
+template <Fn kFn>
+Outputs mirrored(Builder& b, const OnnxNode& node) {
+  return b.apply(kFn, {node.input(1), node.input(0)});
+}
+
+template <Fn kFn>
+Outputs folded(Builder& b, const OnnxNode& node) {
+  const std::vector<Value*> inputs = node.all_inputs();
+  Value* result = inputs[0];
+  for (size_t i = 1; i < inputs.size(); ++i) result = b.apply(kFn, {result, inputs[i]});
+  return result;
+}
+
+Outputs convert_mean(Builder& b, const OnnxNode& node) {
+  return b.apply(Fn::div, folded<Fn::add>(b, node).values[0],
+                 static_cast<double>(node.all_inputs().size()));
+}
+
+Outputs convert_identity(Builder& /*b*/, const OnnxNode& node) { return node.input(0); }
+
+Outputs convert_dropout(Builder& b, const OnnxNode& node) {
+  node.ignore({"ratio", "seed"});
+  if (Value* training = node.optional_input(2)) {
+    b.require(b.sizes_of(b.cast(training, DType::i64)).at(0) == 0,
+              "is in training mode, which is not supported");
+  }
+  Value* x = node.input(0);
+  return std::vector{
+      x, b.broadcast_to(b.scalar(1, node.opset() < 10 ? x->dtype() : DType::boolean), x->shape())};
+}
+
+Outputs convert_cast(Builder& b, const OnnxNode& node) {
+  node.ignore({"saturate", "round_mode"});  // They apply to 8-bit floats alone.
+  return b.cast(node.input(0),
+                node.has("to") ? to_dtype(node.int_attribute("to")) : node.input(1)->dtype());
+}
+
+Outputs convert_mod(Builder& b, const OnnxNode& node) {
+  return b.apply(node.int_attribute("fmod", 0) != 0 ? Fn::fmod : Fn::mod, node.all_inputs());
+}
+
+Outputs convert_pow(Builder& b, const OnnxNode& node) {
+  Value* base = node.input(0);
+  Value* exponent = node.input(1);
+  const bool both_integers = is_integer(base->dtype()) && is_integer(exponent->dtype());
+  DType common = both_integers ? DType::i64 : DType::f64;
+  if (widens_to(exponent->dtype(), base->dtype())) common = base->dtype();
+  return b.cast(b.apply(Fn::pow, {b.cast(base, common), b.cast(exponent, common)}), base->dtype());
+}
+
+Outputs convert_reciprocal(Builder& b, const OnnxNode& node) {
+  return b.apply(Fn::div, {b.scalar(1, node.input(0)->dtype()), node.input(0)});
+}
+
+Outputs convert_relu(Builder& b, const OnnxNode& node) {
+  return b.apply(Fn::max, node.input(0), 0);
+}
+
+Outputs convert_leaky_relu(Builder& b, const OnnxNode& node) {
+  Value* x = node.input(0);
+  return b.apply(Fn::select, {b.apply(Fn::less, x, 0),
+                              b.apply(Fn::mul, x, node.float_attribute("alpha", 0.01F)), x});
+}
+
+Outputs convert_gelu(Builder& b, const OnnxNode& node) {
+  const std::string_view form = node.string_attribute("approximate", "none");
+  if (form != "none" && form != "tanh") fail("Its approximation {} is unknown.", quote(form));
+  return b.apply(form == "tanh" ? Fn::gelu_tanh : Fn::gelu, {node.input(0)});
+}
+
+Outputs convert_clip(Builder& b, const OnnxNode& node) {
+  Value* x = node.input(0);
+  for (const auto& [name, input, fn] :
+       {std::tuple("min", 1, Fn::max), std::tuple("max", 2, Fn::min)}) {
+    if (node.has(name)) x = b.apply(fn, x, node.float_attribute(name));
+    if (Value* limit = node.optional_input(input)) x = b.apply(fn, {x, b.reshape(limit, {})});
+  }
+  return x;
+}
+
+Outputs convert_is_inf(Builder& b, const OnnxNode& node) {
+  const auto equals = [&](std::string_view attribute, double infinity) {
+    return b.apply(Fn::equal, node.input(0),
+                   node.int_attribute(attribute, 1) != 0 ? infinity : NAN);
+  };
+  return b.apply(Fn::logical_or,
+                 {equals("detect_negative", -HUGE_VAL), equals("detect_positive", HUGE_VAL)});
+}
+
+}  // namespace
+
+Converters elementwise_converters() {
+  return {
+      {"Abs", direct<Fn::abs>},
+      {"Add", direct<Fn::add>},
+      {"And", direct<Fn::logical_and>},
+      {"Cast", convert_cast},
+      {"CastLike", convert_cast},
+      {"Ceil", direct<Fn::ceil>},
+      {"Clip", convert_clip},
+      {"Cos", direct<Fn::cos>},
+      {"Div", direct<Fn::div>},
+      {"Dropout", convert_dropout},
+      {"Equal", direct<Fn::equal>},
+      {"Erf", direct<Fn::erf>},
+      {"Exp", direct<Fn::exp>},
+      {"Floor", direct<Fn::floor>},
+      {"Gelu", convert_gelu},
+      {"Greater", mirrored<Fn::less>},
+      {"GreaterOrEqual", mirrored<Fn::less_equal>},
+      {"Identity", convert_identity},
+      {"IsInf", convert_is_inf},
+      {"IsNaN", direct<Fn::is_nan>},
+      {"LeakyRelu", convert_leaky_relu},
+      {"Less", direct<Fn::less>},
+      {"LessOrEqual", direct<Fn::less_equal>},
+      {"Log", direct<Fn::log>},
+      {"Max", folded<Fn::max>},
+      {"Mean", convert_mean},
+      {"Min", folded<Fn::min>},
+      {"Mod", convert_mod},
+      {"Mul", direct<Fn::mul>},
+      {"Neg", direct<Fn::neg>},
+      {"Not", direct<Fn::logical_not>},
+      {"Or", direct<Fn::logical_or>},
+      {"Pow", convert_pow},
+      {"Reciprocal", convert_reciprocal},
+      {"Relu", convert_relu},
+      {"Round", direct<Fn::round>},
+      {"Sigmoid", direct<Fn::sigmoid>},
+      {"Sign", direct<Fn::sign>},
+      {"Sin", direct<Fn::sin>},
+      {"Sqrt", direct<Fn::sqrt>},
+      {"Sub", direct<Fn::sub>},
+      {"Sum", folded<Fn::add>},
+      {"Tanh", direct<Fn::tanh>},
+      {"Where", direct<Fn::select>},
+      {"Xor", direct<Fn::logical_xor>},
+  };
+}
+
+}  // namespace anyshape::onnx
