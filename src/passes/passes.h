@@ -1,0 +1,77 @@
+// Each pass maps a valid graph to a valid one, in any order and any number of times, and returns
+// whether it changed anything.
+#pragma once
+
+#include <string_view>
+
+#include "ir/graph.h"
+#include "passes/constant_pool.h"
+
+namespace anyshape {
+
+/// Applies algebraic identities, composes views, does elementwise work before it is broadcast, and
+/// replaces tensors that depend on sizes alone.
+struct Simplify {
+  static constexpr std::string_view name = "simplify";
+  bool run(Graph& graph) const;
+};
+
+/// Evaluates nodes whose operands are constant, unless that would make a larger constant.
+struct FoldConstants {
+  static constexpr std::string_view name = "fold-constants";
+  ConstantPool& pool;
+  bool run(Graph& graph) const;
+};
+
+struct MergeDuplicates {
+  static constexpr std::string_view name = "merge-duplicates";
+  bool run(Graph& graph) const;
+};
+
+struct RemoveDeadCode {
+  static constexpr std::string_view name = "remove-dead-code";
+  bool run(Graph& graph) const;
+};
+
+/// Finds layer norm and RMS norm spelled out in means and square roots.
+struct RecognizeNorms {
+  static constexpr std::string_view name = "recognize-norms";
+  bool run(Graph& graph) const;
+};
+
+/// Finds GELU spelled out with erf or tanh, with its factors in any order.
+struct RecognizeGelu {
+  static constexpr std::string_view name = "recognize-gelu";
+  bool run(Graph& graph) const;
+};
+
+/// Makes one region of each matmul, softmax and matmul, with all that is done to the scores
+/// between them. Any mask, scale or bias fits, so no list of spellings is needed.
+struct RecognizeAttention {
+  static constexpr std::string_view name = "recognize-attention";
+  bool run(Graph& graph) const;
+};
+
+/// Packs constant float32 matrices into panels. Matmuls of other types, which have no kernel of
+/// their own, become sums of products.
+struct LowerMatMuls {
+  static constexpr std::string_view name = "lower-matmuls";
+  ConstantPool& pool;
+  bool run(Graph& graph) const;
+};
+
+/// Puts every node that computes into a region, which is what back ends run.
+struct FuseRegions {
+  static constexpr std::string_view name = "fuse-regions";
+  size_t max_nodes = 64;
+  bool run(Graph& graph) const;
+};
+
+/// Copies the constants that are still borrowed from the model's file, which may change or go.
+struct OwnConstants {
+  static constexpr std::string_view name = "own-constants";
+  ConstantPool& pool;
+  bool run(Graph& graph) const;
+};
+
+}  // namespace anyshape

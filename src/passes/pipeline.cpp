@@ -1,0 +1,88 @@
+#include "passes/pipeline.h"
+
+#include <chrono>
+#include <cstdlib>
+
+#include "base/error.h"
+#include "ir/text.h"
+#include "passes/passes.h"
+
+namespace anyshape {
+namespace {
+
+bool is_listed(const char* variable, std::string_view pass) {
+  const char* list = std::getenv(variable);
+  if (list == nullptr) return false;
+  return std::string_view(list) == "all" ||
+         fmt::format(",{},", list).find(fmt::format(",{},", pass)) != std::string::npos;
+}
+
+bool is_debugging() {
+#ifdef NDEBUG
+  return std::getenv("ANYSHAPE_TRACE") != nullptr || std::getenv("ANYSHAPE_SKIP") != nullptr;
+#else
+  return true;
+#endif
+}
+
+template <class Pass>
+bool run_required(const Pass& pass, Graph& graph) {
+  const auto start = std::chrono::steady_clock::now();
+  const bool changed = pass.run(graph);
+  if (is_listed("ANYSHAPE_TRACE", Pass::name)) {
+    const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
+    const PrintOptions options{.store_tensor = [](const Tensor&) { return 0; }, .origins = false};
+    fmt::print(stderr, "# {}: {:.2f} ms\n{}\n", Pass::name, time.count(),
+               changed ? to_string(graph, options) : "# No change.");
+  }
+  try {
+    if (is_debugging()) verify(graph);
+  } catch (const Error& error) {
+    internal_error(fmt::format("after {}: {}", Pass::name, error.what()), __FILE__, __LINE__);
+  }
+  return changed;
+}
+
+template <class Pass>
+bool run(const Pass& pass, Graph& graph) {
+  return !is_listed("ANYSHAPE_SKIP", Pass::name) && run_required(pass, graph);
+}
+
+void clean_up(Graph& graph, ConstantPool& pool) {
+  constexpr int kMaxRounds = 8;
+  bool changed = true;
+  for (int round = 0; changed && round < kMaxRounds; ++round) {
+    changed = run(Simplify{}, graph);
+    changed |= run(FoldConstants{pool}, graph);
+    changed |= run(MergeDuplicates{}, graph);
+  }
+}
+
+void optimize(Graph& graph, ConstantPool& pool) {
+  graph.simplify_sizes();
+  run_required(RemoveDeadCode{}, graph);
+  // Patterns compare values by identity, so duplicates have to be merged first.
+  clean_up(graph, pool);
+  run(RecognizeNorms{}, graph);
+  run(RecognizeGelu{}, graph);
+  // Before fusion, which would make the first matmul's scores an epilogue and store them.
+  run(RecognizeAttention{}, graph);
+  run_required(LowerMatMuls{pool}, graph);
+  run_required(
+      is_listed("ANYSHAPE_SKIP", FuseRegions::name) ? FuseRegions{.max_nodes = 1} : FuseRegions{},
+      graph);
+  // Last, because packing has by now replaced most of them.
+  run_required(OwnConstants{pool}, graph);
+}
+
+}  // namespace
+
+void optimize(Model& model) {
+  ConstantPool pool;
+  for (Graph& graph : model.graphs) optimize(graph, pool);
+  for (ModelInput& input : model.inputs) {
+    if (input.default_value) input.default_value = pool.own(*input.default_value);
+  }
+}
+
+}  // namespace anyshape

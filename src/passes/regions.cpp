@@ -1,0 +1,142 @@
+#include "passes/regions.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "passes/rewrite.h"
+
+namespace anyshape {
+namespace {
+
+bool is_matmul(const Node& node) {
+  return node.as<MatMul>() != nullptr || node.as<Linear>() != nullptr;
+}
+bool is_row_op(const Node& node) { return dynamic_cast<const RowOp*>(&node.op()) != nullptr; }
+bool is_pointwise(const Node& node) {
+  return node.as<Elementwise>() != nullptr || node.as<Cast>() != nullptr ||
+         node.as<Gather>() != nullptr || node.as<Size>() != nullptr;
+}
+
+/// The shape that a growing group iterates over, and what that allows in.
+class Domain {
+ public:
+  explicit Domain(const Node& root) : shape_(root.output()->shape()) {
+    const auto* reduce = root.as<Reduce>();
+    if (reduce != nullptr || is_matmul(root)) shape_ = root.input(0)->shape();
+    folds_columns_ = reduce != nullptr && reduce->axis != std::ssize(shape_) - 1;
+    needs_rows_ = reduce != nullptr || is_row_op(root);
+  }
+
+  bool admit(const Node& node) {
+    if (is_pointwise(node)) return true;
+    if (folds_columns_) return false;
+    const Value* result = node.output();
+    const bool is_full = same(result->shape(), shape_);
+    if (node.as<Iota>() != nullptr) return is_full && !shape_[0].is(1);
+    if (const Value* source = per_row_source(result)) {
+      return is_full && source->node() != nullptr &&
+             (is_pointwise(*source->node()) || source->made_by<Reduce>() != nullptr);
+    }
+    if (const auto* reduce = node.as<Reduce>();
+        reduce != nullptr && reduce->axis == result->rank() - 1) {
+      // A group that so far holds only per-row values learns here how long its rows are.
+      if (!needs_rows_ && shape_.back().is(1)) shape_ = node.input(0)->shape();
+      if (!same(node.input(0)->shape(), shape_)) return false;
+    } else if (!is_row_op(node) || !is_full) {
+      return false;
+    }
+    needs_rows_ = true;
+    return true;
+  }
+
+  bool admits_matmul(const Node& node, bool whole_rows) const {
+    return (whole_rows || !needs_rows_) && same(node.output()->shape(), shape_);
+  }
+
+ private:
+  Shape shape_;
+  bool folds_columns_ = false;
+  bool needs_rows_ = false;
+};
+
+}  // namespace
+
+bool needs_region(const Node& node) {
+  return is_pointwise(node) || is_matmul(node) || is_row_op(node) || node.as<Reduce>() != nullptr ||
+         node.as<Iota>() != nullptr;
+}
+
+Group GroupFinder::grow(const Node& root, bool whole_rows) const {
+  Group group{&root, {&root}};
+  if (is_matmul(root) && !whole_rows) return group;
+  Domain domain(root);
+  std::unordered_map<const Value*, int> uses_inside;
+  std::vector<const Node*> matmuls;
+  for (size_t next = 0; next < group.members.size(); ++next) {
+    const Node& member = *group.members[next];
+    // A gather's table and a matmul's right side are not read element by element.
+    const size_t end = is_matmul(member) ? 1 : member.inputs().size();
+    for (size_t i = member.as<Gather>() != nullptr ? 1 : 0; i < end; ++i) {
+      const Value* operand = member.input(i);
+      const Node* producer = operand->node();
+      if (++uses_inside[operand] < uses_.at(operand) || producer == nullptr ||
+          group.members.size() >= max_nodes_)
+        continue;
+      if (is_matmul(*producer)) {
+        matmuls.push_back(producer);
+      } else if (domain.admit(*producer)) {
+        group.members.push_back(producer);
+      }
+    }
+  }
+  const auto matmul = std::ranges::find_if(
+      matmuls, [&](const Node* node) { return domain.admits_matmul(*node, whole_rows); });
+  if (matmul != matmuls.end()) group.members.push_back(*matmul);
+  return group;
+}
+
+void outline(Graph& graph, const std::vector<Group>& groups) {
+  struct Body {
+    const Node* root;
+    std::shared_ptr<Graph> graph;
+    std::vector<Value*> operands = {};
+    std::unordered_map<const Value*, Value*> inside = {};
+  };
+  std::unordered_map<const Node*, std::shared_ptr<Body>> bodies;
+  for (const Group& group : groups) {
+    const auto body =
+        std::make_shared<Body>(Body{group.root, std::make_shared<Graph>(graph.subgraph())});
+    for (const Node* member : group.members) bodies[member] = body;
+  }
+  std::unordered_map<const Value*, Value*> replacements;
+  const auto current = [&](Value* value) {
+    return replacements.contains(value) ? replacements[value] : value;
+  };
+
+  for (auto& taken : graph.take_nodes()) {
+    if (!bodies.contains(taken.get())) {
+      graph.put(std::move(taken), current);
+      continue;
+    }
+    Body& body = *bodies[taken.get()];
+    const Node* node = body.graph->put(std::move(taken), [&](Value* value) {
+      Value*& inside = body.inside[value];
+      if (inside == nullptr) {
+        inside = body.graph->add_input(fmt::format("x{}", body.operands.size()), value->type());
+        body.operands.push_back(current(value));
+      }
+      return inside;
+    });
+    body.inside[node->output()] = node->output();
+    if (node != body.root) continue;
+    body.graph->set_outputs({node->output()});
+    replacements[node->output()] =
+        graph.add(std::make_unique<Region>(body.graph), body.operands)->output();
+  }
+  std::vector<Value*> outputs = graph.outputs();
+  for (Value*& output : outputs) output = current(output);
+  graph.set_outputs(std::move(outputs));
+}
+
+}  // namespace anyshape
