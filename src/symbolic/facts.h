@@ -67,7 +67,8 @@ class Facts {
   void forget_answers();
 
   // learn.cpp
-  void learn(const Bool& condition);
+  /// Drops whatever part of the fact would inform a stage before `checked_in`.
+  void learn(const Bool& fact, int checked_in);
   void learn_non_negative(const Int& p);
   void learn_zero(const Int& p);
   bool solve_for_symbol(const Int& p);

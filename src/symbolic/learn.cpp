@@ -20,17 +20,20 @@ Int to_int(const Term& term) { return Polynomial(term).to_int(); }
 }  // namespace
 
 void Facts::assume(const Bool& condition) {
-  learn(simplify(condition));
+  learn(condition, stage(condition));
   // Simplifying may have kept a weaker form, and a check that is repeated should be recognised.
-  if (const Bool left = simplify(condition); !left.is_constant()) {
+  if (const Bool left = simplify(condition);
+      !left.is_constant() && stage(left) == stage(condition)) {
     known_[left] = true;
     forget_answers();
   }
 }
 
-void Facts::learn(const Bool& condition) {
+void Facts::learn(const Bool& fact, int checked_in) {
+  const Bool condition = simplify(fact);
+  if (stage(condition) < checked_in) return;
   if (condition.kind() == Kind::all) {
-    for (const Expr& part : condition->args) learn(simplify(Bool(part)));
+    for (const Expr& part : condition->args) learn(Bool(part), checked_in);
   } else if (condition.kind() == Kind::non_negative) {
     learn_non_negative(Int(condition.arg(0)));
   } else if (condition.kind() == Kind::zero) {
@@ -87,11 +90,11 @@ bool Facts::solve_for_symbol(const Int& p) {
   const Symbol old = edit(best->first);
   edit(best->first).value = value;
   relearn();
-  if (old.range.lo > INT64_MIN) learn(simplify(value >= old.range.lo));
-  if (old.range.hi < INT64_MAX) learn(simplify(value <= old.range.hi));
-  if (old.multiple_of > 1) learn(simplify(mod(value, old.multiple_of) == 0));
-  for (const Int& bound : old.lower) learn(simplify(value >= bound));
-  for (const Int& bound : old.upper) learn(simplify(value <= bound));
+  if (old.range.lo > INT64_MIN) learn(value >= old.range.lo, old.stage);
+  if (old.range.hi < INT64_MAX) learn(value <= old.range.hi, old.stage);
+  if (old.multiple_of > 1) learn(mod(value, old.multiple_of) == 0, old.stage);
+  for (const Int& bound : old.lower) learn(value >= bound, old.stage);
+  for (const Int& bound : old.upper) learn(value <= bound, old.stage);
   return true;
 }
 
@@ -140,7 +143,7 @@ void Facts::relearn() {
   // Hash tables gave them in no fixed order, and a saved engine must reload to the same facts.
   std::ranges::sort(stale, [](const Expr& a, const Expr& b) { return compare(a, b) < 0; });
   forget_answers();
-  for (const Bool& fact : stale) learn(simplify(fact));
+  for (const Bool& fact : stale) learn(fact, stage(fact));
 }
 
 }  // namespace anyshape::sym
