@@ -1,0 +1,70 @@
+#pragma once
+
+#include <span>
+
+#include "plan/backend.h"
+#include "plan/schedule.h"
+
+namespace anyshape {
+
+/// One graph, ready to run at every size: a size program, buffer offsets and a list of kernels.
+/// It never changes, so all that a call changes is in a Workspace.
+class Plan {
+ public:
+  struct Workspace {
+    struct Arena {
+      std::shared_ptr<void> memory;
+      int64_t capacity = 0;
+    };
+    SizeProgram::State sizes;
+    std::vector<std::byte*> buffers;
+    std::vector<Arena> arenas;
+  };
+
+  /// The graph and the back end must outlive the plan.
+  Plan(const Graph& graph, const Backend& backend);
+
+  const Graph& graph() const { return graph_; }
+  const Schedule& schedule() const { return schedule_; }
+  const SizeProgram& sizes() const { return sizes_; }
+  /// The memory of all temporary tensors.
+  const sym::Int& arena_bytes() const { return arena_bytes_; }
+
+  Workspace make_workspace() const;
+
+  /// Takes one of the graph's inputs, whose type, rank and fixed dims are already checked.
+  void bind_input(size_t index, const Tensor& tensor, Workspace& workspace) const;
+  /// Works out the sizes that follow from the inputs' shapes. Returns the check that fails, or
+  /// null.
+  const Check* enter(Workspace& workspace) const { return sizes_.run(0, workspace.sizes); }
+  /// Runs the kernels, after enter() has passed. Returns a check on sizes from data that fails.
+  const Check* run(Workspace& workspace, std::span<Tensor> outputs) const;
+
+ private:
+  struct Step {
+    std::unique_ptr<Kernel> kernel;
+    Slot element_count;
+  };
+  struct Output {
+    size_t buffer;
+    std::vector<Slot> dims;
+  };
+  struct Stage {
+    std::vector<std::pair<size_t, Slot>> offsets;  // Of buffers in the arena.
+    std::vector<Output> outputs;
+    std::vector<Step> steps;
+    Slot scratch_offset{};
+    Slot arena_bytes{};
+    Slot read_offset{};
+  };
+
+  Frame place_buffers(size_t stage, Workspace& workspace, std::span<Tensor> outputs) const;
+
+  const Graph& graph_;
+  Schedule schedule_;
+  SizeProgram sizes_;
+  std::vector<Stage> stages_;
+  sym::Int arena_bytes_ = 0;
+};
+
+}  // namespace anyshape
