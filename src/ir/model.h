@@ -24,4 +24,7 @@ struct Model {
   std::vector<Graph> graphs;
 };
 
+/// Throws Error unless each graph has the inputs and outputs of the model.
+void verify(const Model& model);
+
 }  // namespace anyshape

@@ -9,9 +9,6 @@
 namespace anyshape {
 namespace {
 
-bool is_matmul(const Node& node) {
-  return node.as<MatMul>() != nullptr || node.as<Linear>() != nullptr;
-}
 bool is_row_op(const Node& node) { return dynamic_cast<const RowOp*>(&node.op()) != nullptr; }
 bool is_pointwise(const Node& node) {
   return node.as<Elementwise>() != nullptr || node.as<Cast>() != nullptr ||

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/scalar.h"
+#include "ir/graph.h"
 
 namespace anyshape {
 namespace {
@@ -88,6 +89,18 @@ std::vector<Tensor> Linear::evaluate(const Call& call) const {
                     return b[(j / kPanelWidth * depth + k) * kPanelWidth + j % kPanelWidth];
                   });
   return {result};
+}
+
+bool is_matmul(const Node& node) {
+  return node.as<MatMul>() != nullptr || node.as<Linear>() != nullptr;
+}
+
+std::vector<const Node*> find_matmuls(const Graph& graph) {
+  std::vector<const Node*> matmuls;
+  for (const auto& node : graph.nodes()) {
+    if (is_matmul(*node)) matmuls.push_back(node.get());
+  }
+  return matmuls;
 }
 
 }  // namespace anyshape

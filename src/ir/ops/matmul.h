@@ -31,4 +31,9 @@ struct Linear final : Op {
   std::vector<Tensor> evaluate(const Call& call) const override;
 };
 
+/// Whether the node is a MatMul or a Linear.
+bool is_matmul(const Node& node);
+/// Those among the graph's own nodes, in order.
+std::vector<const Node*> find_matmuls(const Graph& graph);
+
 }  // namespace anyshape

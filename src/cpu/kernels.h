@@ -1,0 +1,50 @@
+// The kinds of CPU kernel. Each runs the job of its context.
+#pragma once
+
+#include "cpu/thread_pool.h"
+#include "cpu/tile_steps.h"
+
+namespace anyshape::cpu {
+
+/// A kernel in which each thread has scratch memory of its own.
+class ThreadedKernel : public Kernel {
+ public:
+  sym::Int scratch_bytes() const final { return thread_bytes_ * pool_.size(); }
+
+ protected:
+  explicit ThreadedKernel(ThreadPool& pool) : pool_(pool) {}
+
+  /// `bytes` is a multiple of kAlignment.
+  void reserve_for_each_thread(const sym::Int& bytes, SizeProgram& sizes) {
+    thread_bytes_ = bytes;
+    thread_bytes_slot_ = sizes.size(bytes);
+  }
+
+  int threads() const { return pool_.size(); }
+
+  /// Calls `body(task, scratch)` for each task. See ThreadPool::run.
+  template <class Body>
+  void run_tasks(const Frame& frame, int64_t count, double cost, const Body& body) const {
+    const int64_t spacing = frame[thread_bytes_slot_];
+    pool_.run(count, cost,
+              [&](int64_t task, int thread) { body(task, frame.scratch + thread * spacing); });
+  }
+
+ private:
+  ThreadPool& pool_;
+  sym::Int thread_bytes_;
+  Slot thread_bytes_slot_{};
+};
+
+/// Elementwise work, gathers and row operations, or a plain copy.
+std::unique_ptr<Kernel> make_tile_kernel(const KernelContext& context, ThreadPool& pool);
+/// Elementwise work, then a reduction along an axis other than the last.
+std::unique_ptr<Kernel> make_column_kernel(const KernelContext& context, ThreadPool& pool);
+/// A MatMul or a Linear, then elementwise work.
+std::unique_ptr<Kernel> make_matmul_kernel(const Node& matmul, const KernelContext& context,
+                                           ThreadPool& pool);
+/// A matmul, work on whole rows of its result, then another matmul.
+std::unique_ptr<Kernel> make_attention_kernel(const Node& first, const KernelContext& context,
+                                              ThreadPool& pool);
+
+}  // namespace anyshape::cpu

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <array>
+
+#include "plan/backend.h"
+
+namespace anyshape::cpu {
+
+/// The loops of a kernel: outer axes, then rows, then columns. A stream is an address that moves
+/// with them, such as that of an operand.
+///
+/// Add every stream, then merge, then bind. After that it is ready to run.
+class Loops {
+ public:
+  using Stream = size_t;
+
+  /// The first element of a rectangle.
+  struct Position {
+    std::array<int64_t, kMaxRank + 2> coordinates;
+  };
+  /// A stream at a position. Everything counts elements.
+  struct Cursor {
+    int64_t offset;
+    int64_t row_stride;
+    int64_t column_stride;
+  };
+
+  explicit Loops(Shape dims) : dims_(std::move(dims)) {}
+
+  /// `dims` are those of the strides. Where one is 1, the stream stands still.
+  Stream add(const sym::Int& offset, const Shape& dims, Shape strides);
+  Stream add(const Layout& layout) { return add(layout.offset, layout.type.shape, layout.strides); }
+
+  /// Makes an axis the rows.
+  void move_to_rows(int64_t axis);
+  /// Joins neighbouring axes that every stream walks as one. The last `kept` axes stay as they are.
+  void merge(int64_t kept);
+  /// Makes the rows an outer axis if this stream moves with them.
+  void hold_still_along_rows(Stream stream);
+  void bind(SizeProgram& sizes);
+
+  const sym::Int& column_count() const { return dims_.back(); }
+  /// Whether some stream may jump from each column to the next.
+  bool has_strided_columns() const;
+
+  int64_t outer_count(const Frame& frame) const { return frame[outer_count_]; }
+  int64_t rows(const Frame& frame) const { return frame[dim_slots_.end()[-2]]; }
+  int64_t columns(const Frame& frame) const { return frame[dim_slots_.back()]; }
+
+  Position position(const Frame& frame, int64_t outer, int64_t row, int64_t column) const;
+  void move(Position& position, int64_t row, int64_t column) const {
+    position.coordinates[dim_slots_.size() - 2] = row;
+    position.coordinates[dim_slots_.size() - 1] = column;
+  }
+
+  Cursor locate(Stream stream, const Frame& frame, const Position& position) const {
+    const size_t rank = dim_slots_.size();
+    const Slot* slots = &stream_slots_[stream * (rank + 1)];
+    int64_t offset = frame[slots[rank]];
+    for (size_t axis = 0; axis < rank; ++axis)
+      offset += position.coordinates[axis] * frame[slots[axis]];
+    return {offset, frame[slots[rank - 2]], frame[slots[rank - 1]]};
+  }
+
+ private:
+  void insert_unit_axis(int64_t axis);
+  void erase_axis(int64_t axis);
+
+  Shape dims_;
+  std::vector<Shape> strides_;
+  Shape offsets_;
+
+  std::vector<Slot> dim_slots_;
+  std::vector<Slot> stream_slots_;  // For each stream, its strides and then its offset.
+  Slot outer_count_{};
+};
+
+}  // namespace anyshape::cpu

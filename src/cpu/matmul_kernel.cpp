@@ -1,0 +1,138 @@
+#include <algorithm>
+
+#include "base/error.h"
+#include "cpu/kernels.h"
+#include "cpu/matrix.h"
+#include "cpu/tile_program.h"
+#include "ir/ops/matmul.h"
+
+namespace anyshape::cpu {
+namespace {
+
+// A task computes up to kMaxRows by kColumns of the result. Its rows of the left side stay in the
+// second-level cache from task to task, while panels stream past them kMaxDepth at a time.
+constexpr int64_t kColumns = 64;
+constexpr int64_t kMaxRows = 258;
+constexpr int64_t kMaxDepth = 512;
+constexpr int64_t kLeftElements = 112 << 10;
+
+constexpr int64_t kSumBytes = kMaxRows * kColumns * sizeof(float);
+constexpr int64_t kPanelBytes = kMaxDepth * kColumns * sizeof(float);
+
+class MatMulKernel final : public ThreadedKernel {
+ public:
+  MatMulKernel(const Node& matmul, const KernelContext& context, ThreadPool& pool)
+      : ThreadedKernel(pool),
+        simd_(context.simd),
+        loops_(matmul.output()->shape()),
+        result_(context.job.result, loops_),
+        left_(context.job.layout_of(matmul.input(0)), context.sizes, loops_),
+        depth_(context.sizes.size(matmul.input(0)->dim(-1))),
+        epilogue_(context.job.body->outputs()[0], matmul.output(), context, loops_) {
+    const Layout& right = context.job.layout_of(matmul.input(1));
+    const bool is_packed = matmul.as<Linear>() != nullptr;
+    if (epilogue_.needs_whole_rows() || (is_packed && !right.is_dense()))
+      fail("No CPU kernel runs this matmul.");
+    weights_ = right.buffer;
+    if (!is_packed) right_.emplace(right, context.sizes, loops_);
+    loops_.merge(1);
+    if (right_) loops_.hold_still_along_rows(right_->stream());
+    loops_.bind(context.sizes);
+    reserve_for_each_thread(kSumBytes + kPanelBytes + epilogue_.scratch_bytes(kTileElements),
+                            context.sizes);
+  }
+
+  void run(const Frame& frame) const override {
+    const int64_t outer = loops_.outer_count(frame);
+    const int64_t rows = loops_.rows(frame);
+    const int64_t columns = loops_.columns(frame);
+    const int64_t across = ceil_div(columns, kColumns);
+    const int64_t height = choose_height(rows, frame[depth_], outer * across);
+    const int64_t down = ceil_div(rows, height);
+    // With few rows, the time goes into reading the right side.
+    const double cost = static_cast<double>(outer * (rows + 2 * Product::kRows) * columns) *
+                        static_cast<double>(frame[depth_] + 16) / 32;
+    run_tasks(frame, outer * down * across, cost, [&](int64_t task, std::byte* scratch) {
+      const int64_t row = task / across % down * height;
+      const int64_t column = task % across * kColumns;
+      Block block{frame, loops_, loops_.position(frame, task / across / down, row, column),
+                  std::min(height, rows - row), std::min(kColumns, columns - column)};
+      multiply(block, column, scratch);
+      finish(block, row, column, scratch);
+    });
+  }
+
+ private:
+  int64_t choose_height(int64_t rows, int64_t depth, int64_t other_tasks) const {
+    constexpr int64_t kFewestRows = 8 * Product::kRows;
+    const int64_t most =
+        std::clamp(kLeftElements / std::max<int64_t>(depth, 1) / Product::kRows * Product::kRows,
+                   kFewestRows, kMaxRows);
+    // Rows are split further only when there are too few columns to keep every thread busy.
+    const int64_t wanted = threads() > 1 ? ceil_div(2 * int64_t{threads()}, other_tasks) : 1;
+    return round_up(ceil_div(rows, std::max(ceil_div(rows, most), wanted)), Product::kRows);
+  }
+
+  void multiply(const Block& block, int64_t column, std::byte* scratch) const {
+    const int64_t depth = block.frame[depth_];
+    const int64_t step =
+        std::max<int64_t>(ceil_div(depth, std::max<int64_t>(ceil_div(depth, kMaxDepth), 1)), 1);
+    Product product{};
+    product.columns = block.columns;
+    product.c = reinterpret_cast<float*>(scratch);
+    product.c_row_stride = kColumns;
+    for (int64_t first = 0; first == 0 || first < depth; first += step) {
+      product.depth = std::min(step, depth - first);
+      product.accumulate = first > 0;
+      left_.describe(block, first, product);
+      if (right_) {
+        auto* panels = reinterpret_cast<float*>(scratch + kSumBytes);
+        right_->pack(block, first, product.depth, column, block.columns, panels);
+        product.panels = panels;
+        product.panel_stride = product.depth * kMaxLanes;
+      } else {
+        const auto* weights = reinterpret_cast<const float*>(block.frame.buffers[weights_]);
+        const int64_t next_column =
+            column + kColumns < loops_.columns(block.frame) ? column + kColumns : 0;
+        product.panels = weights + column * depth + first * kMaxLanes;
+        product.panel_stride = depth * kMaxLanes;
+        product.next_panels = first + step < depth ? product.panels + step * kMaxLanes
+                                                   : weights + next_column * depth;
+      }
+      simd_.multiply(product);
+    }
+  }
+
+  void finish(Block& block, int64_t row, int64_t column, std::byte* scratch) const {
+    constexpr int64_t kHeight = kTileElements / kColumns;
+    const Tile sums{scratch, kColumns * sizeof(float)};
+    const int64_t rows = block.rows;
+    for (int64_t first = 0; first < rows; first += kHeight) {
+      loops_.move(block.position, row + first, column);
+      block.rows = std::min(kHeight, rows - first);
+      const Tile given{sums.row(first), sums.row_stride};
+      result_.store(
+          block,
+          epilogue_.run(block, scratch + kSumBytes + kPanelBytes, given, result_.in_place(block)),
+          block.columns);
+    }
+  }
+
+  const Simd& simd_;
+  Loops loops_;
+  Access result_;
+  LeftMatrix left_;
+  std::optional<RightMatrix> right_;  // Unless it is packed already, in the buffer `weights_`.
+  size_t weights_;
+  Slot depth_;
+  TileProgram epilogue_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_matmul_kernel(const Node& matmul, const KernelContext& context,
+                                           ThreadPool& pool) {
+  return std::make_unique<MatMulKernel>(matmul, context, pool);
+}
+
+}  // namespace anyshape::cpu

@@ -1,0 +1,73 @@
+// The vector code of the CPU back end. Tiling and threading stay outside this folder.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "ir/functions.h"
+
+namespace anyshape::cpu {
+
+/// Elements in the widest vector of floats.
+constexpr int64_t kMaxLanes = 16;
+
+/// A rectangle of elements whose rows are contiguous.
+struct Tile {
+  std::byte* data = nullptr;
+  int64_t row_stride = 0;  // In bytes. 0 if all rows are the same.
+  /// Each row stands for one value repeated, and holds it kMaxLanes times.
+  bool is_splat = false;
+
+  template <class T = std::byte>
+  T* row(int64_t index) const {
+    return reinterpret_cast<T*>(data + index * row_stride);
+  }
+};
+
+/// c = a * b, or c += a * b. Strides count elements.
+struct Product {
+  /// The rows of one micro-kernel. A multiple of it wastes nothing.
+  static constexpr int64_t kRows = 6;
+
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  const float* a;
+  int64_t a_row_stride;
+  int64_t a_depth_stride;
+  const float* panels;  // b, as Linear lays it out.
+  int64_t panel_stride;
+  float* c;  // Written up to a multiple of kMaxLanes columns.
+  int64_t c_row_stride;
+  bool accumulate = false;
+  const float* next_panels = nullptr;  // What the caller will multiply by next, to fetch meanwhile.
+};
+
+/// The float32 kernels for one instruction set. None touches memory outside its operands, and a
+/// result may be one of the operands if that is neither a splat nor one repeated row.
+struct Simd {
+  using Map = void (*)(const Tile& result, const Tile* operands, int64_t rows, int64_t columns);
+  using Fold = float (*)(const float* x, int64_t count);
+
+  std::string_view name;
+  /// Each is null for a function that has no vector form.
+  Map (*map)(Fn fn);
+  Fold (*fold)(Fn fn);
+  void (*softmax)(const Tile& result, const Tile& x, int64_t rows, int64_t columns,
+                  bool nan_to_zero);
+  void (*normalize)(const Tile& result, const Tile& x, int64_t rows, int64_t columns,
+                    double epsilon, bool centered);
+  void (*multiply)(const Product& product);
+  /// Does nothing but multiply and add in registers. Returns how many operations that was.
+  double (*burn)(int64_t rounds);
+};
+
+/// The instruction sets that this CPU has, the best first.
+std::vector<const Simd*> supported_simd();
+
+/// The one that ANYSHAPE_ISA names, or else the best.
+const Simd& default_simd();
+
+}  // namespace anyshape::cpu

@@ -1,0 +1,171 @@
+#include "cpu/thread_pool.h"
+
+#include <pthread.h>
+
+#include <chrono>
+#include <map>
+#include <mutex>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "base/memory.h"
+
+namespace anyshape::cpu {
+namespace {
+
+/// Longer than the gap between two kernels or two calls in a loop, and short enough to be idle.
+constexpr std::chrono::microseconds kSpinTime{300};
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+/// Spins until `done`, or gives up and returns false.
+template <class Done>
+bool spin_until(Done done) {
+  constexpr int kSpinsPerLook = 64;
+  for (std::chrono::steady_clock::time_point deadline;;) {
+    for (int i = 0; i < kSpinsPerLook; ++i) {
+      if (done()) return true;
+      relax();
+    }
+    const auto now = std::chrono::steady_clock::now();
+    if (deadline == decltype(deadline)()) deadline = now + kSpinTime;
+    if (now > deadline) return false;
+  }
+}
+
+/// How many forks lie between the first process and this one.
+int fork_depth() {
+  static std::atomic<int> depth = pthread_atfork(nullptr, nullptr, [] { ++depth; });
+  return depth.load(std::memory_order_relaxed);
+}
+
+}  // namespace
+
+class ThreadPool::Crew {
+ public:
+  explicit Crew(int size) : shares_(size) {
+    try {
+      for (int thread = 1; thread < size; ++thread)
+        workers_.emplace_back([this, thread] { serve(thread); });
+    } catch (const std::system_error&) {
+      // The threads that did start take the shares of those that could not.
+    }
+  }
+  Crew(const Crew&) = delete;
+  Crew& operator=(const Crew&) = delete;
+
+  ~Crew() {
+    stopping_ = true;
+    announce();
+    for (std::thread& worker : workers_) worker.join();
+  }
+
+  bool is_from_parent_process() const { return depth_ != fork_depth(); }
+
+  void run(Work work, int64_t count) {
+    const int64_t size = std::ssize(shares_);
+    for (int64_t i = 0; i < size; ++i) {
+      shares_[i].next.store(ceil_div(count * i, size), std::memory_order_relaxed);
+      shares_[i].end = ceil_div(count * (i + 1), size);
+    }
+    work_ = work;
+    members_.fetch_or(kOpen, std::memory_order_release);
+    announce();
+    take_tasks(0);
+    members_.fetch_and(~kOpen);
+    while (!spin_until([&] { return members_.load(std::memory_order_acquire) == 0; }))
+      std::this_thread::yield();
+    if (failed_.load(std::memory_order_relaxed)) {
+      failed_ = false;
+      std::rethrow_exception(std::exchange(error_, nullptr));
+    }
+  }
+
+ private:
+  static constexpr uint32_t kOpen = 1U << 31;  // Workers may still join.
+
+  struct alignas(kAlignment) Share {
+    std::atomic<int64_t> next = 0;
+    int64_t end = 0;
+  };
+
+  void announce() {
+    ++round_;
+    round_.notify_all();
+  }
+
+  void take_tasks(int thread) {
+    try {
+      for (size_t i = 0; i < shares_.size(); ++i) {
+        Share& share = shares_[(thread + i) % shares_.size()];
+        for (int64_t task = 0;
+             (task = share.next.fetch_add(1, std::memory_order_relaxed)) < share.end;) {
+          work_.call(work_.context, task, thread);
+        }
+      }
+    } catch (...) {
+      if (!failed_.exchange(true)) error_ = std::current_exception();
+    }
+  }
+
+  void serve(int thread) {
+    pthread_setname_np(pthread_self(), "anyshape");
+    for (int seen = 0;;) {
+      if (!spin_until([&] { return round_.load(std::memory_order_relaxed) != seen; }))
+        round_.wait(seen);
+      seen = round_;
+      if (stopping_) return;
+      if ((members_.fetch_add(1, std::memory_order_acquire) & kOpen) != 0) take_tasks(thread);
+      members_.fetch_sub(1, std::memory_order_release);
+    }
+  }
+
+  alignas(kAlignment) std::atomic<int> round_ = 0;
+  std::atomic<uint32_t> members_ = 0;  // kOpen, and how many workers have joined.
+  std::atomic<bool> stopping_ = false;
+  std::atomic<bool> failed_ = false;
+  Work work_{};
+  alignas(kAlignment) std::vector<Share> shares_;
+  std::exception_ptr error_;
+  std::vector<std::thread> workers_;
+  int depth_ = fork_depth();
+};
+
+std::shared_ptr<ThreadPool> ThreadPool::shared(int threads) {
+  static std::mutex mutex;
+  static std::map<int, std::weak_ptr<ThreadPool>> pools;
+  const std::lock_guard lock(mutex);
+  std::shared_ptr<ThreadPool> pool = pools[threads].lock();
+  if (pool == nullptr) pools[threads] = pool = std::make_shared<ThreadPool>(threads);
+  return pool;
+}
+
+ThreadPool::ThreadPool(int threads) : size_(threads) {}
+
+ThreadPool::~ThreadPool() { forget_parents_crew(); }
+
+// A forked child has none of the workers, so it can neither wake nor join them.
+void ThreadPool::forget_parents_crew() {
+  if (crew_ != nullptr && crew_->is_from_parent_process()) std::ignore = crew_.release();
+}
+
+bool ThreadPool::share(Work work, int64_t count) {
+  if (busy_.exchange(true, std::memory_order_acquire)) return false;
+  const auto unlock = [](std::atomic<bool>* busy) {
+    busy->store(false, std::memory_order_release);
+  };
+  const std::unique_ptr<std::atomic<bool>, decltype(unlock)> lock(&busy_);
+  forget_parents_crew();
+  if (crew_ == nullptr) crew_ = std::make_unique<Crew>(size_);
+  crew_->run(work, count);
+  return true;
+}
+
+}  // namespace anyshape::cpu

@@ -1,0 +1,164 @@
+#include "cpu/tile_steps.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/error.h"
+#include "base/strided.h"
+#include "ir/ops.h"
+
+namespace anyshape::cpu {
+namespace {
+
+/// Repeats the first element of a row over its splat.
+void spread(std::byte* row, int64_t size) { copy_row(row, row, 0, kMaxLanes, size); }
+
+TileStep::Run load_step(const Access& access) {
+  return [access](const Block& block, const Tile*, const Target& target) {
+    return access.load(block, target);
+  };
+}
+
+TileStep::Run size_step(const Size& size, SizeProgram& sizes) {
+  return [slot = sizes.size(size.value), is_real = size.value.is_real(), dtype = size.dtype](
+             const Block& block, const Tile*, const Target& target) {
+    const Tile tile = target.make(block, size_of(dtype), true, true);
+    Size::store(block.frame[slot], is_real, dtype, tile.data);
+    spread(tile.data, size_of(dtype));
+    return tile;
+  };
+}
+
+TileStep::Run iota_step(Loops::Stream stream) {
+  return [stream](const Block& block, const Tile*, const Target& target) {
+    const Loops::Cursor at = block.locate(stream);
+    const Tile tile =
+        target.make(block, sizeof(int64_t), at.column_stride == 0, at.row_stride == 0);
+    for (int64_t row = 0; row < block.rows_of(tile); ++row) {
+      for (int64_t i = 0; i < block.columns_of(tile); ++i) {
+        tile.row<int64_t>(row)[i] = at.offset + row * at.row_stride + i * at.column_stride;
+      }
+    }
+    return tile;
+  };
+}
+
+class GatherStep {
+ public:
+  GatherStep(const Node& node, const Layout& table, SizeProgram& sizes, Loops& loops)
+      : node_(&node), table_(table, add_trailing_axes(node, table, loops)) {
+    for (size_t axis = 0; axis + 1 < node.inputs().size(); ++axis) {
+      axes_.push_back({sizes.size(table.type.shape[axis]), sizes.address(table.strides[axis])});
+    }
+  }
+
+  Tile operator()(const Block& block, const Tile* indices, const Target& target) const {
+    const Loops::Cursor at = block.locate(table_.stream());
+    const int64_t size = table_.element_size();
+    const bool picks_rows =
+        std::all_of(indices, indices + axes_.size(), [](const Tile& x) { return x.is_splat; });
+    const Tile tile = target.make(block, size, picks_rows && at.column_stride == 0, false);
+    const Gather& gather = *node_->as<Gather>();
+    const auto find = [&](int64_t row, int64_t column) {
+      int64_t offset = at.offset + row * at.row_stride + column * at.column_stride;
+      for (size_t i = 0; i < axes_.size(); ++i) {
+        const int64_t index = indices[i].row<int64_t>(row)[indices[i].is_splat ? 0 : column];
+        offset += gather.wrap(index, block.frame[axes_[i].dim], node_->origin()) *
+                  block.frame[axes_[i].stride];
+      }
+      return table_.address(block.frame, offset);
+    };
+    for (int64_t row = 0; row < block.rows; ++row) {
+      if (picks_rows) {
+        copy_row(tile.row(row), find(row, 0), at.column_stride * size, block.columns_of(tile),
+                 size);
+        continue;
+      }
+      for (int64_t i = 0; i < block.columns; ++i)
+        std::memcpy(tile.row(row) + i * size, find(row, i), size);
+    }
+    return tile;
+  }
+
+ private:
+  struct IndexedAxis {
+    Slot dim;
+    Slot stride;
+  };
+
+  static Loops::Stream add_trailing_axes(const Node& node, const Layout& table, Loops& loops) {
+    const int64_t indexed = std::ssize(node.inputs()) - 1;
+    const int64_t rank = std::ssize(table.strides);
+    return loops.add(table.offset, axes(table.type.shape, indexed, rank),
+                     axes(table.strides, indexed, rank));
+  }
+
+  const Node* node_;
+  Access table_;
+  std::vector<IndexedAxis> axes_;
+};
+
+TileStep::Run reduce_step(const Reduce& reduce, DType dtype, const Simd& simd) {
+  const Simd::Fold fold = dtype == DType::f32 ? simd.fold(reduce.fn) : nullptr;
+  return [&reduce, dtype, fold](const Block& block, const Tile* x, const Target& target) {
+    const int64_t size = size_of(dtype);
+    const Tile tile = target.make(block, size, true, x->row_stride == 0);
+    for (int64_t row = 0; row < block.rows_of(tile); ++row) {
+      if (fold != nullptr && !x->is_splat) {
+        *tile.row<float>(row) = fold(x->row<float>(row), block.columns);
+      } else {
+        reduce.fold(dtype, tile.row(row), x->row(row), block.columns, x->is_splat ? 0 : 1);
+      }
+      spread(tile.row(row), size);
+    }
+    return tile;
+  };
+}
+
+TileStep::Run row_step(const Node& node, const RowOp& op, const Simd& simd) {
+  const DType dtype = node.output()->dtype();
+  const auto* softmax = dtype == DType::f32 ? node.as<Softmax>() : nullptr;
+  const auto* normalize = dtype == DType::f32 ? node.as<Normalize>() : nullptr;
+  return [&op, &simd, dtype, softmax, normalize](const Block& block, const Tile* operands,
+                                                 const Target& target) {
+    const Tile x = widen(block, operands[0], size_of(dtype), target.temporary);
+    const Tile tile = target.make(block, size_of(dtype), false, x.row_stride == 0);
+    const int64_t rows = block.rows_of(tile);
+    if (softmax != nullptr) {
+      simd.softmax(tile, x, rows, block.columns, softmax->nan_to_zero);
+    } else if (normalize != nullptr) {
+      simd.normalize(tile, x, rows, block.columns, normalize->epsilon, normalize->centered);
+    } else {
+      for (int64_t row = 0; row < rows; ++row)
+        op.map_row(dtype, tile.row(row), x.row(row), block.columns);
+    }
+    return tile;
+  };
+}
+
+}  // namespace
+
+TileStep make_tile_step(const Value& value, const KernelContext& context, Loops& loops) {
+  if (value.node() == nullptr) return {load_step(Access(context.job.layout_of(&value), loops))};
+  const Node& node = *value.node();
+  const std::vector<const Value*> inputs(node.inputs().begin(), node.inputs().end());
+
+  if (const auto* size = node.as<Size>()) return {size_step(*size, context.sizes)};
+  if (node.as<Iota>() != nullptr) return {iota_step(loops.add(0, value.shape(), {1}))};
+  if (const auto* cast = node.as<Cast>()) return {TileMap(inputs[0]->dtype(), cast->to), inputs};
+  if (const auto* map = node.as<Elementwise>())
+    return {TileMap(map->fn, inputs.back()->dtype(), context.simd), inputs};
+  if (node.as<Gather>() != nullptr) {
+    return {GatherStep(node, context.job.layout_of(inputs[0]), context.sizes, loops),
+            {inputs.begin() + 1, inputs.end()}};
+  }
+  if (const auto* reduce = node.as<Reduce>();
+      reduce != nullptr && reduce->axis == value.rank() - 1) {
+    return {reduce_step(*reduce, value.dtype(), context.simd), inputs, true};
+  }
+  if (const auto* op = dynamic_cast<const RowOp*>(&node.op()))
+    return {row_step(node, *op, context.simd), inputs, true};
+  fail("No CPU kernel runs {} in this place of a region.", node.op().name());
+}
+
+}  // namespace anyshape::cpu

@@ -1,0 +1,41 @@
+#include "ir/model.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace anyshape {
+namespace {
+
+bool matches(const Type& declared, const Type& labelled) {
+  return declared.dtype == labelled.dtype &&
+         std::ranges::equal(
+             declared.shape, labelled.shape, [](const sym::Int& dim, const sym::Int& label) {
+               return same(dim, label) || (!dim.is_constant() && !label.is_constant());
+             });
+}
+
+bool matches(const Graph& graph, const Model& model, bool may_omit) {
+  size_t next = 0;
+  for (const ModelInput& input : model.inputs) {
+    if (next < graph.inputs().size() && graph.inputs()[next].name == input.name) {
+      if (!matches(graph.inputs()[next++].declared, input.type)) return false;
+    } else if (!may_omit || !input.default_value) {
+      return false;
+    }
+  }
+  return next == graph.inputs().size() && graph.outputs().size() == model.output_names.size();
+}
+
+}  // namespace
+
+void verify(const Model& model) {
+  const auto is_matching = [&](const Graph& graph) {
+    return matches(graph, model, &graph != &model.graphs.back());
+  };
+  if (model.graphs.empty() || !std::ranges::all_of(model.graphs, is_matching)) {
+    fail("The model's graphs do not match its inputs and outputs.");
+  }
+}
+
+}  // namespace anyshape
