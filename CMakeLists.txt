@@ -26,23 +26,44 @@ add_compile_options(-Wall -Wextra -Wno-sign-compare -fmacro-prefix-map=${PROJECT
                     $<$<BOOL:${ANYSHAPE_WERROR}>:-Werror>
                     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>) # GCC 12 misfires on std::string.
 
+find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
+find_package(hwy REQUIRED)
 find_package(Threads REQUIRED)
+find_program(FLATC flatc REQUIRED)
+# Debian's CMake package for libzip fails unless its command-line tools are installed too.
+find_library(ZIP_LIBRARY zip REQUIRED)
+
+set(generated ${PROJECT_BINARY_DIR}/generated)
+add_custom_command(OUTPUT ${generated}/engine_file_generated.h
+                   COMMAND ${FLATC} --cpp -o ${generated} ${PROJECT_SOURCE_DIR}/src/runtime/engine_file.fbs
+                   DEPENDS src/runtime/engine_file.fbs)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER library_sources EXCLUDE REGEX "/src/cli/")
-add_library(anyshape STATIC ${library_sources})
+add_library(anyshape STATIC ${library_sources} ${generated}/engine_file_generated.h)
 add_library(anyshape::anyshape ALIAS anyshape)
 target_compile_features(anyshape PUBLIC cxx_std_20)
 target_compile_definitions(anyshape PRIVATE ANYSHAPE_VERSION="${PROJECT_VERSION}")
 target_include_directories(anyshape PUBLIC include PRIVATE src)
-target_link_libraries(anyshape PRIVATE fmt::fmt Threads::Threads)
+target_include_directories(anyshape SYSTEM PRIVATE ${generated})
+target_link_libraries(anyshape PRIVATE fmt::fmt hwy::hwy Threads::Threads)
+set_source_files_properties(src/base/strided.cpp src/cpu/simd/simd.cpp src/ir/functions.cpp
+                            PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
 
 # For the parts of this project that use the library's own headers.
 add_library(anyshape_internal INTERFACE)
 target_include_directories(anyshape_internal INTERFACE src)
 target_link_libraries(anyshape_internal INTERFACE anyshape fmt::fmt)
 
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+add_executable(anyshape_cli ${cli_sources})
+set_target_properties(anyshape_cli PROPERTIES OUTPUT_NAME anyshape)
+target_link_libraries(anyshape_cli PRIVATE anyshape_internal CLI11::CLI11 ${ZIP_LIBRARY})
+
+if(ANYSHAPE_PYTHON)
+  add_subdirectory(python/native)
+endif()
 if(ANYSHAPE_TESTS)
   enable_testing()
   add_subdirectory(tests/cpp)

@@ -35,16 +35,20 @@ MappedFile map_file(const std::filesystem::path& path) {
   return {{static_cast<const char*>(data), size}, {data, [size](void* p) { munmap(p, size); }}};
 }
 
-AtomicFile::AtomicFile(const std::filesystem::path& path) {
-  // Resolving links first replaces the file that a link names, and keeps the link.
+std::filesystem::path resolve_for_writing(const std::filesystem::path& path) {
   std::error_code error;
-  path_ = std::filesystem::weakly_canonical(path, error);
+  std::filesystem::path target = std::filesystem::weakly_canonical(path, error);
   if (error) fail_on("write", path, error.value());
-  struct stat old {};
-  const bool replaces = stat(path_.c_str(), &old) == 0;
-  if (replaces && !S_ISREG(old.st_mode)) {
+  const std::filesystem::file_status status = std::filesystem::status(target, error);
+  if (exists(status) && !is_regular_file(status)) {
     fail("Cannot write {}: it is not a regular file.", quote(path.string()));
   }
+  return target;
+}
+
+AtomicFile::AtomicFile(const std::filesystem::path& path) : path_(resolve_for_writing(path)) {
+  struct stat old {};
+  const bool replaces = stat(path_.c_str(), &old) == 0;
   temporary_ = path_.parent_path() / fmt::format(".anyshape-{:08x}.tmp", std::random_device()());
   descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (descriptor_ < 0) fail_on("write", path, errno);

@@ -14,6 +14,10 @@ struct MappedFile {
 
 MappedFile map_file(const std::filesystem::path& path);
 
+/// The file to rename a new one onto. A link stays, and the file that it names is replaced. Throws
+/// Error for a folder or a device.
+std::filesystem::path resolve_for_writing(const std::filesystem::path& path);
+
 /// Writes a file that replaces `path` whole on commit(), or not at all.
 class AtomicFile {
  public:

@@ -1,0 +1,45 @@
+"""Conversions for the native module, which handles contiguous arrays by itself."""
+
+import importlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._errors import Error
+
+
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    if name == "bfloat16":
+        try:
+            importlib.import_module("ml_dtypes")
+        except ImportError:
+            raise Error("NumPy needs the ml_dtypes package for bfloat16. Install it.") from None
+    return np.dtype(name)
+
+
+def as_dense_array(value: object, name: str, wanted: np.dtype[Any]) -> NDArray[Any]:
+    """Returns a contiguous array in native byte order."""
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        raise Error(f'Input "{name}" has masked elements. Fill them in first.')
+    try:
+        array = np.asarray(value)
+    except (TypeError, ValueError) as error:
+        hint = "\n  Pad its rows to one length." if isinstance(value, list | tuple) else ""
+        raise Error(f'Input "{name}" is not an array: {error}{hint}') from None
+    if isinstance(value, list | tuple | int | float) and not isinstance(value, np.generic):
+        array = _adopt_type(array, wanted)
+    return np.asarray(array, dtype=array.dtype.newbyteorder("="), order="C")
+
+
+def _adopt_type(array: NDArray[Any], wanted: np.dtype[Any]) -> NDArray[Any]:
+    """Python's numbers have no width, so they take the input's type wherever they fit it."""
+    if array.dtype.kind not in "biuf":
+        return array
+    with np.errstate(all="ignore"):
+        converted = array.astype(wanted)
+    if wanted.kind in "biu":
+        fits = np.array_equal(converted, array)
+    else:
+        fits = np.array_equal(np.isfinite(converted), np.isfinite(array))
+    return converted if fits else array

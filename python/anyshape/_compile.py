@@ -1,0 +1,55 @@
+import os
+from collections.abc import Mapping
+from typing import Protocol, runtime_checkable
+
+from . import _native
+from ._engine import Engine, Path
+from ._errors import Error
+from ._options import DimBounds, Input, compile_options
+
+
+@runtime_checkable
+class ModelProto(Protocol):
+    """What anyshape needs of `onnx.ModelProto`, so that the onnx package is not required."""
+
+    def SerializeToString(self) -> bytes: ...  # noqa: N802
+
+
+def _serialize(model: ModelProto) -> bytes:
+    try:
+        return model.SerializeToString()
+    except Exception as error:
+        raise Error(
+            f"Cannot serialize the model: {error}\n"
+            "  If it is over 2 GB, save it with external data and pass its path."
+        ) from error
+
+
+def compile(
+    model: Path | ModelProto,
+    *,
+    dims: Mapping[str, DimBounds] | None = None,
+    inputs: Mapping[str, Input] | None = None,
+    precision: str = "fp32",
+    device: str = "cpu",
+    threads: int | None = None,
+) -> Engine:
+    """Compiles a model once, for every shape that it allows.
+
+    Args:
+        model: The path of an .onnx file, or an `onnx.ModelProto`. It is not changed.
+        dims: Bounds by dim name, as (min, opt, max), (min, max) or one size. None are needed.
+        inputs: Bounds by input name.
+        precision: "fp32".
+        device: "cpu".
+        threads: By default, the cores that affinity, the container and OMP_NUM_THREADS allow.
+
+    Raises:
+        Error: If the model or an option is invalid or not supported.
+    """
+    options = compile_options(dims, inputs, precision, device, threads)
+    if isinstance(model, str | os.PathLike):
+        return Engine(_native.compile_file(model, options))
+    if isinstance(model, ModelProto):
+        return Engine(_native.compile_onnx(_serialize(model), options))
+    raise Error(f"compile takes a path or an onnx.ModelProto, but got {type(model).__name__}.")

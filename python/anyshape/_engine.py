@@ -1,0 +1,89 @@
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._errors import Error
+from ._options import thread_count
+
+Path = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    """One input or output. Each dim is a size, or a formula such as "(time + 3) // 4"."""
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int | str, ...]
+    has_default: bool = False
+    """Whether a call may leave this input out."""
+
+
+def _describe(infos: list[_native.TensorInfo]) -> tuple[TensorInfo, ...]:
+    return tuple(TensorInfo(i.name, i.dtype, tuple(i.shape), i.has_default) for i in infos)
+
+
+def _checked(path: Path) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise Error(f"An engine's path must be a str or a Path, but got {type(path).__name__}.")
+    return path
+
+
+class Engine:
+    """A model compiled for every size. Get one from `compile` or `load`.
+
+    It never changes, and any number of threads may call it at once. A call releases the GIL.
+    """
+
+    __module__ = "anyshape"
+
+    def __init__(self, native: _native.Engine) -> None:
+        self._native = native
+        self._output_names = [output.name for output in native.outputs]
+
+    @property
+    def inputs(self) -> tuple[TensorInfo, ...]:
+        return _describe(self._native.inputs)
+
+    @property
+    def outputs(self) -> tuple[TensorInfo, ...]:
+        return _describe(self._native.outputs)
+
+    @property
+    def report(self) -> str:
+        """What was assumed, checked and fused."""
+        return self._native.report()
+
+    def run(self, feed: Mapping[str, object]) -> dict[str, NDArray[Any]]:
+        """Runs one call, and returns new arrays in the model's output order.
+
+        Inputs may be NumPy arrays, CPU tensors that support DLPack, or Python lists and numbers.
+        """
+        if type(feed) is not dict:
+            if not isinstance(feed, Mapping):
+                raise Error(f"run takes a dict of inputs by name, but got {type(feed).__name__}.")
+            feed = dict(feed)
+        return dict(zip(self._output_names, self._native.run((), feed), strict=False))
+
+    def __call__(self, /, *args: object, **kwargs: object) -> Any:
+        """Takes inputs by position or name. Returns the one output, or a tuple of several."""
+        outputs = self._native.run(args, kwargs)
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def save(self, path: Path) -> None:
+        """Writes the engine. The file is replaced whole, or not at all."""
+        self._native.save(_checked(path))
+
+    def __repr__(self) -> str:
+        names = ", ".join(info.name for info in self._native.inputs)
+        return f"<anyshape.Engine ({names}) -> ({', '.join(self._output_names)})>"
+
+
+def load(path: Path, threads: int | None = None) -> Engine:
+    """Opens a saved engine. Its weights are mapped from the file, and not copied."""
+    return Engine(_native.load(_checked(path), thread_count(threads)))

@@ -1,0 +1,106 @@
+// anyshape._native. The package wraps it with the public names, types and docstrings.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include <cstring>
+
+#include "anyshape/anyshape.h"
+#include "arrays.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "cpu/backend.h"
+#include "frontend/onnx/import.h"
+
+namespace anyshape::python {
+namespace {
+
+namespace nb = nanobind;
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+nb::list run(const Engine& engine, const nb::tuple& positional, const nb::dict& named) {
+  const std::vector<TensorInfo>& infos = engine.inputs();
+  if (positional.size() > infos.size())
+    fail("The model has {} inputs, but got {}.", infos.size(), positional.size());
+  std::vector<std::optional<Tensor>> inputs(infos.size());
+  for (size_t i = 0; i < positional.size(); ++i) inputs[i] = to_tensor(positional[i], infos[i]);
+  for (const auto [key, value] : named) {
+    std::string_view name;
+    if (!nb::try_cast(key, name))
+      fail("Input names must be strings, but got {}.", nb::repr(key).c_str());
+    const size_t index = engine.input_index(name);
+    if (inputs[index]) fail("Input {} is given twice.", quote(name));
+    inputs[index] = to_tensor(value, infos[index]);
+  }
+  std::vector<Tensor> outputs;
+  {
+    const nb::gil_scoped_release unlocked;
+    outputs = engine.run_in_order(inputs);
+  }
+  nb::list arrays;
+  for (Tensor& output : outputs) arrays.append(to_array(std::move(output)));
+  return arrays;
+}
+
+/// Messages hold paths and names, which need not be UTF-8.
+void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    const auto size = static_cast<Py_ssize_t>(std::strlen(error.what()));
+    const nb::object message =
+        nb::steal(PyUnicode_DecodeUTF8(error.what(), size, "backslashreplace"));
+    PyErr_SetObject(nb::module_::import_("anyshape._errors").attr("Error").ptr(), message.ptr());
+  }
+}
+
+void define(nb::module_& m) {
+  import_numpy();
+  // Engines often live in globals until the interpreter ends.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(translate_error);
+
+  nb::class_<Bounds>(m, "Bounds")
+      .def(nb::init<int64_t, std::optional<int64_t>, std::optional<int64_t>>(), nb::arg(),
+           nb::arg().none(), nb::arg().none());
+  nb::class_<CompileOptions>(m, "CompileOptions")
+      .def(nb::init<>())
+      .def_rw("dims", &CompileOptions::dims)
+      .def_rw("inputs", &CompileOptions::inputs)
+      .def_rw("precision", &CompileOptions::precision)
+      .def_rw("device", &CompileOptions::device)
+      .def_rw("threads", &CompileOptions::threads, nb::arg().none());
+  nb::class_<TensorInfo>(m, "TensorInfo")
+      .def_ro("name", &TensorInfo::name)
+      .def_prop_ro("dtype", [](const TensorInfo& info) { return to_numpy_dtype(info.dtype); })
+      .def_ro("shape", &TensorInfo::shape)
+      .def_ro("has_default", &TensorInfo::has_default);
+  nb::class_<Engine>(m, "Engine")
+      .def_prop_ro("inputs", &Engine::inputs)
+      .def_prop_ro("outputs", &Engine::outputs)
+      .def("run", run)
+      .def("report", &Engine::report)
+      .def("save", &Engine::save, WithoutGil());
+
+  m.def("compile_file", compile, WithoutGil());
+  m.def("compile_onnx", [](const nb::bytes& model, const CompileOptions& options) {
+    const std::string_view bytes(model.c_str(), model.size());
+    const nb::gil_scoped_release unlocked;
+    return compile_onnx(bytes, options);
+  });
+  m.def("load", load, nb::arg(), nb::arg().none(), WithoutGil());
+  m.def("version", version);
+  m.def("onnx_operators", onnx::supported_operators);
+  m.def("measure_peak_flops",
+        [](int threads) { return cpu::CpuBackend(threads).measure_peak_flops(); });
+}
+
+}  // namespace
+}  // namespace anyshape::python
+
+NB_MODULE(_native, m) { anyshape::python::define(m); }

@@ -1,0 +1,124 @@
+#include "runtime/executable.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "ir/ops/elementwise.h"
+#include "symbolic/text.h"
+
+namespace anyshape {
+namespace {
+
+TensorInfo describe(const std::string& name, const Type& type, bool has_default) {
+  TensorInfo info{name, type.dtype, {}, has_default};
+  for (const sym::Int& dim : type.shape) {
+    if (const std::optional<int64_t> size = dim.constant()) {
+      info.shape.emplace_back(*size);
+    } else {
+      info.shape.emplace_back(dim.kind() == sym::Kind::symbol ? dim->name : sym::to_string(dim));
+    }
+  }
+  return info;
+}
+
+bool fits(const std::vector<int64_t>& dims, const Shape& shape) {
+  return std::ranges::equal(dims, shape, [](int64_t dim, const sym::Int& label) {
+    return !label.is_constant() || label.is(dim);
+  });
+}
+
+}  // namespace
+
+Executable::Executable(Model model, std::optional<int> threads)
+    : model_(std::move(model)), backend_(threads), diagnosis_(model_) {
+  for (const Graph& graph : model_.graphs) {
+    Route& route = routes_.emplace_back(Route{std::make_unique<Plan>(graph, backend_), {}, {}});
+    for (size_t i = 0; i < model_.inputs.size(); ++i) {
+      const size_t next = route.sources.size();
+      const bool is_read =
+          next < graph.inputs().size() && graph.inputs()[next].name == model_.inputs[i].name;
+      (is_read ? route.sources : route.omitted).push_back(i);
+    }
+  }
+  for (const ModelInput& input : model_.inputs)
+    inputs_.push_back(describe(input.name, input.type, input.default_value.has_value()));
+  for (size_t i = 0; i < model_.output_names.size(); ++i) {
+    outputs_.push_back(
+        describe(model_.output_names[i], model_.graphs[0].outputs()[i]->type(), false));
+  }
+}
+
+std::unique_ptr<Executable::Context, Executable::Release> Executable::acquire() const {
+  std::unique_ptr<Context> context;
+  if (const std::lock_guard lock(mutex_); !idle_.empty()) {
+    context = std::move(idle_.back());
+    idle_.pop_back();
+  } else {
+    context = std::make_unique<Context>();
+    for (const Route& route : routes_) context->workspaces.push_back(route.plan->make_workspace());
+    context->inputs.resize(inputs_.size());
+    context->converted.reserve(inputs_.size());
+  }
+  return {context.release(), {this}};
+}
+
+void Executable::Release::operator()(Context* context) const {
+  context->converted.clear();
+  const std::lock_guard lock(owner->mutex_);
+  owner->idle_.emplace_back(context);
+}
+
+const Tensor& Executable::accept(size_t index, const Tensor* given, Context& context) const {
+  const ModelInput& input = model_.inputs[index];
+  if (given == nullptr) {
+    if (input.default_value) return *input.default_value;
+    fail("Input {} is missing. The model's inputs are {}.", quote(input.name),
+         join(inputs_, [](const TensorInfo& other) { return quote(other.name); }));
+  }
+  if (!fits(given->shape(), input.type.shape)) throw Error(explain_shape(input, given->shape()));
+  const DType dtype = given->dtype();
+  if (dtype != input.type.dtype && !widens_to(dtype, input.type.dtype)) {
+    fail(
+        "Input {} has type {}, but must be {}.\n  Convert it first. Only conversions that keep "
+        "every value, within integers or within floats, are automatic.",
+        quote(input.name), name(dtype), name(input.type.dtype));
+  }
+  if (given->data() == nullptr && (given->element_count() > 0 || given->shape().empty()))
+    fail("Input {} has no data.", quote(input.name));
+  const bool is_aligned = reinterpret_cast<uintptr_t>(given->data()) % size_of(dtype) == 0;
+  if (is_aligned && dtype == input.type.dtype) return *given;
+  return context.converted.emplace_back(
+      cast(is_aligned ? *given : given->clone(), input.type.dtype));
+}
+
+std::vector<Tensor> Executable::run(std::span<const std::optional<Tensor>> given) const {
+  if (given.size() > inputs_.size())
+    fail("The model has {} inputs, but got {}.", inputs_.size(), given.size());
+  const auto is_given = [&](size_t index) {
+    return index < given.size() && given[index].has_value();
+  };
+  const auto context = acquire();
+  for (size_t i = 0; i < inputs_.size(); ++i)
+    context->inputs[i] = &accept(i, is_given(i) ? &*given[i] : nullptr, *context);
+
+  for (size_t index = 0; index < routes_.size(); ++index) {
+    const Route& route = routes_[index];
+    if (std::ranges::any_of(route.omitted, is_given)) continue;
+    const Plan& plan = *route.plan;
+    Plan::Workspace& workspace = context->workspaces[index];
+    for (size_t i = 0; i < route.sources.size(); ++i)
+      plan.bind_input(i, *context->inputs[route.sources[i]], workspace);
+    const Check* failed = plan.enter(workspace);
+    if (failed != nullptr && index + 1 < routes_.size()) continue;
+
+    std::vector<Tensor> outputs(outputs_.size());
+    if (failed == nullptr) failed = plan.run(workspace, outputs);
+    if (failed == nullptr) return outputs;
+    throw Error(diagnosis_.explain(plan.graph(), *failed,
+                                   plan.sizes().symbol_values(workspace.sizes), context->inputs));
+  }
+  ANYSHAPE_UNREACHABLE();
+}
+
+}  // namespace anyshape

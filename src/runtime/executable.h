@@ -1,0 +1,59 @@
+#pragma once
+
+#include <mutex>
+
+#include "anyshape/engine.h"
+#include "cpu/backend.h"
+#include "ir/model.h"
+#include "plan/plan.h"
+#include "runtime/diagnosis.h"
+
+namespace anyshape {
+
+/// What an Engine refers to: an optimized model, and a plan for each of its graphs.
+class Executable {
+ public:
+  Executable(Model model, std::optional<int> threads);
+
+  const Model& model() const { return model_; }
+  const cpu::CpuBackend& backend() const { return backend_; }
+  const std::vector<TensorInfo>& inputs() const { return inputs_; }
+  const std::vector<TensorInfo>& outputs() const { return outputs_; }
+  /// The plan of model().graphs[index].
+  const Plan& plan(size_t index) const { return *routes_[index].plan; }
+
+  /// Takes the inputs in the model's order. Those at the end may be missing.
+  std::vector<Tensor> run(std::span<const std::optional<Tensor>> given) const;
+
+ private:
+  struct Route {
+    std::unique_ptr<Plan> plan;
+    std::vector<size_t> sources;  // The model's input behind each of the graph's.
+    std::vector<size_t> omitted;  // Those whose defaults are built in.
+  };
+  /// The memory of one call, which the next one reuses.
+  struct Context {
+    std::vector<Plan::Workspace> workspaces;
+    std::vector<const Tensor*> inputs;
+    std::vector<Tensor> converted;
+  };
+  struct Release {
+    const Executable* owner;
+    void operator()(Context* context) const;
+  };
+
+  std::unique_ptr<Context, Release> acquire() const;
+  const Tensor& accept(size_t index, const Tensor* given, Context& context) const;
+
+  Model model_;
+  cpu::CpuBackend backend_;
+  Diagnosis diagnosis_;
+  std::vector<Route> routes_;
+  std::vector<TensorInfo> inputs_;
+  std::vector<TensorInfo> outputs_;
+
+  mutable std::mutex mutex_;
+  mutable std::vector<std::unique_ptr<Context>> idle_;
+};
+
+}  // namespace anyshape
