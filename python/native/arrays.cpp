@@ -20,14 +20,16 @@ namespace nb = nanobind;
 
 nb::object helper(const char* name) { return nb::module_::import_("anyshape._arrays").attr(name); }
 
+std::string dtype_name(PyArrayObject* array) {
+  return nb::str(nb::handle(reinterpret_cast<PyObject*>(PyArray_DESCR(array)))).c_str();
+}
+
 std::optional<DType> dtype_of(PyArrayObject* array) {
   constexpr std::string_view kKinds = "biuf";  // In the order of DTypeKind.
   const size_t kind = kKinds.find(PyArray_DESCR(array)->kind);
   if (kind != std::string_view::npos && PyArray_TYPE(array) < NPY_USERDEF)
     return find_dtype(static_cast<DTypeKind>(kind), PyArray_ITEMSIZE(array));
-  const bool is_bfloat16 = nb::str(nb::handle(reinterpret_cast<PyObject*>(PyArray_DESCR(array))))
-                               .equal(nb::str("bfloat16"));
-  return is_bfloat16 ? std::optional(DType::bf16) : std::nullopt;
+  return dtype_name(array) == "bfloat16" ? std::optional(DType::bf16) : std::nullopt;
 }
 
 /// `array` is contiguous, and in this machine's byte order.
@@ -35,8 +37,8 @@ Tensor from_numpy(nb::object owner, const TensorInfo& input) {
   auto* array = reinterpret_cast<PyArrayObject*>(owner.ptr());
   const std::optional<DType> dtype = dtype_of(array);
   if (!dtype)
-    fail("Input {} has type {}, but must be {}.", quote(input.name),
-         nb::str(owner.attr("dtype")).c_str(), name(input.dtype));
+    fail("Input {} has type {}, but must be {}.", quote(input.name), dtype_name(array),
+         name(input.dtype));
   return {*dtype,
           {PyArray_DIMS(array), PyArray_DIMS(array) + PyArray_NDIM(array)},
           {PyArray_DATA(array), [owner = std::move(owner)](void*) {}}};

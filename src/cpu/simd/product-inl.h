@@ -99,6 +99,7 @@ inline void multiply(const Product& p) {
   static constexpr auto kBlocks =
       list_blocks(std::make_integer_sequence<int, Product::kRows * kMaxVectors>());
   constexpr int64_t kWidth = kMaxVectors * kLanes;
+  if (p.rows == 0 || p.columns == 0) return;
   // Rows are dealt out evenly, because a last block of one or two would leave the CPU waiting.
   const int64_t row_blocks = (p.rows + Product::kRows - 1) / Product::kRows;
   const int64_t short_rows = p.rows / row_blocks;

@@ -1,5 +1,6 @@
 // Attention is spelled out in primitives, and the passes fuse it like any other spelling.
 #include <array>
+#include <cfloat>
 #include <cmath>
 
 #include "frontend/onnx/node.h"
@@ -31,23 +32,23 @@ Value* repeat_heads(Builder& b, Value* x, const Int& heads) {
   return b.reshape(spread, with_dim(x->shape(), 1, heads));
 }
 
-Value* add_masks(Builder& b, const OnnxNode& node, Value* scores, const Int& past) {
+/// `lowest` replaces the scores that a boolean mask hides.
+Value* add_masks(Builder& b, const OnnxNode& node, Value* scores, const Int& past, double lowest) {
   const DType dtype = scores->dtype();
   const Int keys = scores->dim(3);
-  const auto as_bias = [&](Value* mask) {
-    if (mask->dtype() != DType::boolean) return b.cast(mask, dtype);
-    return b.apply(Fn::select, {mask, b.scalar(0, dtype), b.scalar(-HUGE_VAL, dtype)});
-  };
   const auto add = [&](Value* mask) {
-    scores = b.apply(Fn::add, {scores, b.broadcast_to(as_bias(mask), scores->shape())});
+    mask = b.broadcast_to(mask, scores->shape());
+    scores = mask->dtype() == DType::boolean
+                 ? b.apply(Fn::select, {mask, scores, b.scalar(lowest, dtype)})
+                 : b.apply(Fn::add, {scores, b.cast(mask, dtype)});
   };
 
   if (Value* mask = node.optional_input(3)) {
     if (node.opset() >= 24 && mask->rank() > 0 && !b.assume(mask->dim(-1) == keys)) {
       // Keys beyond the end of the mask are hidden.
       const Shape missing = with_dim(mask->shape(), mask->rank() - 1, keys - mask->dim(-1));
-      mask = b.concat({as_bias(mask), b.broadcast_to(b.scalar(-HUGE_VAL, dtype), missing)},
-                      mask->rank() - 1);
+      Value* hidden = b.scalar(mask->dtype() == DType::boolean ? 0 : -HUGE_VAL, mask->dtype());
+      mask = b.concat({mask, b.broadcast_to(hidden, missing)}, mask->rank() - 1);
     }
     add(mask);
   }
@@ -87,13 +88,17 @@ Outputs convert_attention(Builder& b, const OnnxNode& node) {
   if (const double cap = node.float_attribute("softcap", 0); cap > 0) {
     capped = b.apply(Fn::mul, b.apply(Fn::tanh, {b.apply(Fn::div, scores, cap)}), cap);
   }
-  Value* masked = add_masks(b, node, capped, k->dim(2) - fresh);
-  Value* weights = b.add(Softmax(), {masked});
+  const auto masked = [&](double lowest) {
+    return add_masks(b, node, capped, k->dim(2) - fresh, lowest);
+  };
+  // As in ONNX Runtime, a row that a boolean mask hides wholly averages the values. With -inf, its
+  // NaN would reach the visible rows in the next layer.
+  Value* weights = b.add(Softmax(), {masked(wide == DType::f64 ? -DBL_MAX : -FLT_MAX)});
   Value* y = b.cast(b.matmul(weights, operand(v)), dtype);
   if (node.input(0)->rank() == 3) {
     y = b.reshape(b.transpose(y, {0, 2, 1, 3}), {y->dim(0), y->dim(2), y->dim(1) * y->dim(3)});
   }
-  const std::array stages{scores, capped, masked, weights};
+  const std::array stages{scores, capped, masked(-HUGE_VAL), weights};
   const int64_t shown = node.int_attribute("qk_matmul_output_mode", 0);
   if (shown < 0 || shown >= std::ssize(stages)) fail("Its qk_matmul_output_mode must be 0 to 3.");
   return std::vector{y, k, v, b.cast(stages[shown], dtype)};

@@ -1,0 +1,254 @@
+// Every kind of kernel against the reference evaluator, on each instruction set of this CPU.
+#include <fmt/format.h>
+
+#include <random>
+
+#include "base/scalar.h"
+#include "cpu/backend.h"
+#include "ir/evaluate.h"
+#include "passes/pipeline.h"
+#include "plan/plan.h"
+#include "support.h"
+#include "symbolic/text.h"
+
+namespace anyshape {
+namespace {
+
+/// Around the widths of vectors, micro-kernels and tiles.
+constexpr std::array kSizes{0, 1, 2, 3, 5, 6, 7, 15, 16, 17, 31, 33, 47, 49, 63, 64, 65, 130};
+
+class Kernels : public testing::TestWithParam<const cpu::Simd*> {
+ protected:
+  /// Integer inputs lie in [-2, 2]. `large` gives the sizes of one more call.
+  void check(const std::string& text, const std::map<std::string, int64_t>& large = {}) {
+    SCOPED_TRACE(text);
+    const Graph reference = parse_graph(text);
+    const Model model = optimized(text);
+    const cpu::CpuBackend backend(3, *GetParam());
+    const Plan plan(model.graphs[0], backend);
+    Plan::Workspace workspace = plan.make_workspace();
+    constexpr int kCalls = 24;
+    for (int call = 0; call < kCalls; ++call) {
+      sym::ExprMap<sym::Wide> sizes;
+      for (const auto& [name, size] : large) {
+        if (call == 0) sizes[sym::symbol(name)] = size;
+      }
+      const std::vector<Tensor> inputs = draw_inputs(reference, sizes);
+      const std::vector<Tensor> expected = evaluate(reference, inputs);
+      const std::vector<Tensor> actual = run(plan, workspace, inputs);
+      for (size_t i = 0; i < expected.size(); ++i)
+        ASSERT_NO_FATAL_FAILURE(compare(actual[i], expected[i]));
+    }
+  }
+
+  static Model optimized(const std::string& text) {
+    Model model;
+    model.graphs.push_back(parse_graph(text));
+    optimize(model);
+    return model;
+  }
+
+  static std::vector<Tensor> run(const Plan& plan, Plan::Workspace& workspace,
+                                 const std::vector<Tensor>& inputs) {
+    for (size_t i = 0; i < inputs.size(); ++i) plan.bind_input(i, inputs[i], workspace);
+    std::vector<Tensor> outputs(plan.graph().outputs().size());
+    EXPECT_EQ(plan.enter(workspace), nullptr);
+    EXPECT_EQ(plan.run(workspace, outputs), nullptr);
+    return outputs;
+  }
+
+  static Tensor run_once(const std::string& text, const Tensor& x) {
+    const Model model = optimized(text);
+    const cpu::CpuBackend backend(1, *GetParam());
+    const Plan plan(model.graphs[0], backend);
+    Plan::Workspace workspace = plan.make_workspace();
+    return run(plan, workspace, {x})[0];
+  }
+
+  /// A constant matrix of small multiples of 1/8.
+  std::string weights(int rows, int columns) {
+    std::vector<double> values(static_cast<size_t>(rows) * columns);
+    for (double& value : values) value = static_cast<double>(random_() % 17) / 8 - 1;
+    return fmt::format("constant(value=f32[{}, {}]{{{:.3f}}})", rows, columns,
+                       fmt::join(values, ", "));
+  }
+
+ private:
+  /// An axis named "n2" or "n3" is as long as "n".
+  std::vector<Tensor> draw_inputs(const Graph& graph, sym::ExprMap<sym::Wide>& sizes) {
+    std::vector<Tensor> inputs;
+    for (const Graph::Input& input : graph.inputs()) {
+      std::vector<int64_t> shape;
+      for (const sym::Int& dim : input.declared.shape) {
+        const std::string stem = dim->name.substr(0, 1);
+        const int64_t drawn =
+            stem == "b" ? static_cast<int64_t>(random_() % 4) : kSizes[random_() % kSizes.size()];
+        shape.push_back(static_cast<int64_t>(
+            dim.is_constant() ? dim->value
+                              : sizes.try_emplace(sym::symbol(stem), drawn).first->second));
+      }
+      const Tensor& x = inputs.emplace_back(input.declared.dtype, shape);
+      std::normal_distribution<double> normal;
+      for (int64_t i = 0; i < x.element_count(); ++i) {
+        write_element(
+            x, i, is_float(x.dtype()) ? normal(random_) : static_cast<double>(random_() % 5) - 2);
+      }
+    }
+    return inputs;
+  }
+
+  /// Rounding errors in a sum scale with its terms, for which the largest result stands in.
+  static void compare(const Tensor& actual, const Tensor& expected) {
+    ASSERT_EQ(actual.shape(), expected.shape());
+    double scale = 1;
+    for (int64_t i = 0; i < expected.element_count(); ++i) {
+      if (const double size = std::fabs(read_element<double>(expected, i)); std::isfinite(size))
+        scale = std::max(scale, size);
+    }
+    const double tolerance = expected.dtype() == DType::f32 ? 1e-5 * scale : 1e-12 * scale;
+    for (int64_t i = 0; i < expected.element_count(); ++i) {
+      const auto a = read_element<double>(actual, i);
+      const auto b = read_element<double>(expected, i);
+      if (a == b || (std::isnan(a) && std::isnan(b)) || std::fabs(a - b) <= tolerance) continue;
+      FAIL() << fmt::format("Element {} of [{}] is {}, not {}", i, fmt::join(actual.shape(), ", "),
+                            a, b);
+    }
+  }
+
+  std::mt19937 random_{1};
+};
+
+TEST_P(Kernels, Elementwise) {
+  check(
+      R"(graph(x: f32[m, n], row: f32[n2], column: f32[m2], keep: bool[m3, n3]) where n2 == n and m2 == m and m3 == m and n3 == n {
+    a = view(row, shape=[m, n], index=[$1])
+    b = view(column, shape=[m, n], index=[$0])
+    return select(keep, max(mul(x, a), tanh(b)), min(sub(a, x), sin(x))), less(x, b), add(a, b)
+  })",
+      {{"m", 3}, {"n", 5000}});
+}
+
+TEST_P(Kernels, OtherTypes) {
+  check(R"(graph(x: i64[m, n], y: f16[m2], z: f64[n2]) where m2 == m and n2 == n {
+    wide = cast(view(y, shape=[m, n], index=[$0]), to=f64)
+    return mul(add(cast(x, to=f64), wide), view(z, shape=[m, n], index=[$1])), cumulative_sum(x),
+           add(iota(count=n), view(size(value=m * 3, dtype=i64), shape=[n], index=[]))
+  })");
+}
+
+TEST_P(Kernels, CopiesThroughAnyStrides) {
+  check(R"(graph(x: f32[b, m, n], y: u8[m2, n2]) {
+    return view(x, shape=[n, b, m], index=[$1, $2, $0]), view(y, shape=[m2, n2 // 2], index=[m2 - 1 - $0, 2 * $1]),
+           concat(x, exp(x), axis=2), concat(y, y, axis=0), reshape(view(neg(x), shape=[m, b, n], index=[$1, $0, $2]), shape=[m, b * n])
+  })");
+}
+
+TEST_P(Kernels, Gather) {
+  check(R"(graph(table: f32[3, 1, n], ids: i64[m], each: i64[m2, n2]) where m2 == m and n2 == n {
+    return exp(gather(table, view(ids, shape=[m, n], index=[$0]))), gather(table, each)
+  })");
+}
+
+TEST_P(Kernels, Reductions) {
+  for (const char* type : {"f32", "f64", "i32"}) {
+    for (const char* fn : {"add", "min", "max"}) {
+      check(fmt::format(R"(graph(x: {0}[b, m, n]) {{
+        return reduce(abs(x), with={1}, axis=0), reduce(neg(x), with={1}, axis=1), reduce(mul(x, x), with={1}, axis=2)
+      }})",
+                        type, fn),
+            {{"b", 1}, {"m", 300}, {"n", 600}});
+    }
+  }
+}
+
+TEST_P(Kernels, RowOperations) {
+  check(R"(graph(x: f32[m, n], column: f32[m2]) where m2 == m {
+    top = view(reduce(x, with=max, axis=1), shape=[m, n], index=[$0, 0])
+    same = view(column, shape=[m, n], index=[$0])
+    return softmax(sub(x, top)), normalize(x, epsilon=0.1, centered=true), normalize(x, epsilon=0.1, centered=false),
+           softmax(same), reduce(same, with=add, axis=1)
+  })",
+        {{"m", 2}, {"n", 9000}});
+}
+
+TEST_P(Kernels, MatMul) {
+  check(
+      R"(graph(x: f32[b, m, k], y: f32[b2, n, k2], shared: f32[k3, n2]) where b2 == b and k2 == k and k3 == k and n2 == n {
+    return matmul(x, view(y, shape=[b, k, n], index=[$0, $2, $1])), abs(matmul(x, view(shared, shape=[b, k, n], index=[$1, $2]))),
+           matmul(y, view(x, shape=[b, k, m], index=[$0, $2, $1]))
+  })",
+      {{"b", 1}, {"m", 270}, {"k", 530}, {"n", 20}});
+}
+
+TEST_P(Kernels, MatMulOfOneRowForEachBatch) {
+  check(
+      "graph(x: f32[m, 1, k], y: f32[m2, k2, n]) where m2 == m and k2 == k { return matmul(x, y) "
+      "}");
+}
+
+TEST_P(Kernels, PackedMatMulWithEpilogue) {
+  for (const auto& [depth, columns] : {std::pair(1, 1), {24, 70}, {520, 17}}) {
+    check(fmt::format(R"(graph(x: f32[b, m, {0}], bias: f32[m2, {1}]) where m2 == m {{
+      w = view({2}, shape=[b, {0}, {1}], index=[$1, $2])
+      return gelu(add(matmul(x, w), view(bias, shape=[b, m, {1}], index=[$1, $2]))), matmul(neg(x), w)
+    }})",
+                      depth, columns, weights(depth, columns)),
+          {{"b", 2}, {"m", 280}});
+  }
+}
+
+TEST_P(Kernels, Attention) {
+  for (const char* guard : {"true", "false"}) {
+    check(fmt::format(
+              R"(graph(q: f32[b, m, 9], k: f32[b2, n, 9], v: f32[b3, n2, w], keep: bool[m2, n3])
+                         where b2 == b and b3 == b and n2 == n and n3 == n and m2 == m {{
+      hidden = view(constant(value=f32[]{{-inf}}), shape=[b, m, n], index=[])
+      scores = matmul(q, view(k, shape=[b, 9, n], index=[$0, $2, $1]))
+      return matmul(softmax(select(view(keep, shape=[b, m, n], index=[$1, $2]), scores, hidden), nan_to_zero={}), v)
+    }})",
+              guard),
+          {{"b", 1}, {"m", 100}, {"n", 700}, {"w", 20}});
+  }
+}
+
+TEST_P(Kernels, FunctionsAreAccurateOverAllFloats) {
+  std::vector<float> values{0.0F,  -0.0F,  INFINITY, -INFINITY, NAN,
+                            3.92F, -9.02F, 88.7F,    88.8F,     -103.0F};
+  for (uint32_t bits = 0; bits < 0x7f800000; bits += 100003)
+    values.insert(values.end(), {std::bit_cast<float>(bits), -std::bit_cast<float>(bits)});
+  const Tensor x = Tensor::borrow(DType::f32, {std::ssize(values)}, values.data());
+  for (const std::string fn :
+       {"exp", "erf", "tanh", "sigmoid", "gelu", "gelu_tanh", "sqrt", "floor", "ceil"}) {
+    const std::string text = "graph(x: f32[n]) { return " + fn + "(x) }";
+    const Tensor actual = run_once(text, x);
+    const Tensor expected = evaluate(parse_graph(text), {x})[0];
+    for (size_t i = 0; i < values.size(); ++i) {
+      const float a = actual.data<float>()[i];
+      const float b = expected.data<float>()[i];
+      // GELU is x times a factor in [0, 1] that is only accurate next to 1.
+      const float scale = std::max(std::fabs(fn.starts_with("gelu") ? values[i] : b), 1e-31F);
+      ASSERT_TRUE(a == b || (std::isnan(a) && std::isnan(b)) || std::fabs(a - b) <= 5e-7 * scale)
+          << fmt::format("{}({}) is {}, not {}", fn, values[i], a, b);
+    }
+  }
+}
+
+TEST_P(Kernels, ReductionsPassANaNOn) {
+  for (const char* op :
+       {"reduce(x, with=max, axis=0)", "reduce(x, with=min, axis=0)", "softmax(x)"}) {
+    for (int at = 0; at < 40; ++at) {
+      std::vector<float> values(40, 1.0F);
+      values[at] = NAN;
+      const Tensor x = Tensor::borrow(DType::f32, {40}, values.data());
+      EXPECT_TRUE(std::isnan(
+          *run_once(fmt::format("graph(x: f32[n]) {{ return {} }}", op), x).data<float>()))
+          << op << at;
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Each, Kernels, testing::ValuesIn(cpu::supported_simd()),
+                         [](const auto& info) { return std::string(info.param->name); });
+
+}  // namespace
+}  // namespace anyshape
