@@ -5,7 +5,7 @@ from onnx_support import Case, feeds, floats, parse
 
 
 def case_dim_is_one_only_at_run_time() -> Case:
-    """Either operand broadcasts along a symbolic dim that turns out to be 1; other mismatches fail."""
+    """Either operand broadcasts along a dim that turns out to be 1; other mismatches fail."""
     model = parse("""
         g (float[a, b] x, float[c, 3] z) => (float[?, 3] y) {
             y = Min(x, z)
@@ -63,7 +63,7 @@ def case_declared_shapes_are_stale() -> Case:
 
 
 def case_initializer_listed_as_input_is_a_default() -> Case:
-    """An initializer that is also an input applies when omitted and yields to a fed value of any size."""
+    """An initializer that is also an input applies when omitted, and yields to any fed value."""
     model = parse(
         """
         g (float[n, 3] x, int64[k] columns) => (float[n, k] y) {

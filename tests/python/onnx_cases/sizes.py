@@ -53,7 +53,8 @@ def case_range_starts_at_past_length() -> Case:
     """Range takes its start and limit from input sizes; a position beyond the table is an error."""
     model = parse(
         """
-        g (float[past, 4] cache, float[new, 4] x) => (float[new, 4] y) <int64 zero = {0}, int64 one = {1}> {
+        g (float[past, 4] cache, float[new, 4] x) => (float[new, 4] y)
+        <int64 zero = {0}, int64 one = {1}> {
             cache_dims = Shape(cache)
             x_dims = Shape(x)
             start = Gather(cache_dims, zero)
@@ -72,7 +73,7 @@ def case_range_starts_at_past_length() -> Case:
 
 
 def case_expand_broadcasts_both_ways() -> Case:
-    """Expand keeps the input's size where the target says 1, and its rank when the target is shorter."""
+    """Expand keeps the input's size where the target says 1, and its rank if that is higher."""
     model = parse("""
         g (float[2, a, b] x, float[c, d] like) => (float[2, ?, ?] y) {
             target = Shape(like)
