@@ -47,7 +47,7 @@ target_compile_features(anyshape PUBLIC cxx_std_20)
 target_compile_definitions(anyshape PRIVATE ANYSHAPE_VERSION="${PROJECT_VERSION}")
 target_include_directories(anyshape PUBLIC include PRIVATE src)
 target_include_directories(anyshape SYSTEM PRIVATE ${generated})
-target_link_libraries(anyshape PRIVATE fmt::fmt hwy::hwy Threads::Threads)
+target_link_libraries(anyshape PRIVATE fmt::fmt hwy::hwy Threads::Threads ${ZIP_LIBRARY} ${CMAKE_DL_LIBS})
 set_source_files_properties(src/base/strided.cpp src/cpu/simd/simd.cpp src/ir/functions.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
 

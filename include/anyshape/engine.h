@@ -16,6 +16,7 @@
 namespace anyshape {
 
 class Executable;
+class Session;
 
 /// One input or output of an engine.
 struct TensorInfo {
@@ -28,12 +29,12 @@ struct TensorInfo {
   bool has_default = false;  ///< Whether a call may leave this input out.
 };
 
-/// A model compiled for every size. It never changes, copies of it are cheap, and any number of
-/// threads may call it at once.
+/// A model compiled for every size. Copies of it are cheap, and any number of threads may call it
+/// at once. If the model has state, such as buffers that it updates, calls take turns in one
+/// Session.
 class Engine {
  public:
-  explicit Engine(std::shared_ptr<const Executable> executable)
-      : executable_(std::move(executable)) {}
+  explicit Engine(std::shared_ptr<const Executable> executable);
 
   const std::vector<TensorInfo>& inputs() const;
   const std::vector<TensorInfo>& outputs() const;
@@ -45,6 +46,9 @@ class Engine {
   /// The same, with the inputs in the order of inputs().
   std::vector<Tensor> run_in_order(std::span<const std::optional<Tensor>> inputs) const;
 
+  /// How Python maps a PyTorch program's arguments and results to these, as JSON. Else empty.
+  const std::string& signature() const;
+
   /// What was assumed, checked and fused.
   std::string report() const;
 
@@ -52,10 +56,36 @@ class Engine {
   void save(const std::filesystem::path& path) const;
 
  private:
+  friend class Session;
+  struct DefaultSession;
+
+  std::vector<std::optional<Tensor>> in_order(const std::map<std::string, Tensor>& inputs) const;
+
   std::shared_ptr<const Executable> executable_;
+  std::shared_ptr<DefaultSession> session_;
 };
 
-/// Compiles an ONNX file. Throws Error.
+/// A series of calls that carry a model's state, for one thread at a time. A copy goes on by
+/// itself.
+class Session {
+ public:
+  explicit Session(const Engine& engine);
+
+  const Engine& engine() const { return engine_; }
+
+  /// As Engine's. A call that fails leaves the state as it was.
+  std::vector<Tensor> run(const std::map<std::string, Tensor>& inputs);
+  std::vector<Tensor> run_in_order(std::span<const std::optional<Tensor>> inputs);
+
+  /// Goes back to the state that the model was compiled with.
+  void reset();
+
+ private:
+  Engine engine_;
+  std::vector<std::optional<Tensor>> state_;
+};
+
+/// Compiles an .onnx or .pt2 file. Throws Error.
 Engine compile(const std::filesystem::path& model, const CompileOptions& options = {});
 /// Compiles a serialized ONNX ModelProto that holds all its weights.
 Engine compile_onnx(std::string_view bytes, const CompileOptions& options = {});

@@ -24,6 +24,10 @@ struct CompileOptions {
   std::string device = "cpu";
   /// By default, the cores that affinity, the container's quota and OMP_NUM_THREADS allow.
   std::optional<int> threads = {};
+  /// Runs on the threads of the OpenMP runtime that the process has loaded, if it has one. Use it
+  /// when calls alternate with a library such as PyTorch, so that two sets of threads do not
+  /// compete.
+  bool use_openmp = false;
 };
 
 }  // namespace anyshape

@@ -1,11 +1,15 @@
 import os
+import sys
 from collections.abc import Mapping
-from typing import Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from . import _native
 from ._engine import Engine, Path
 from ._errors import Error
 from ._options import DimBounds, Input, compile_options
+
+if TYPE_CHECKING:
+    from torch.export import ExportedProgram
 
 
 @runtime_checkable
@@ -26,7 +30,7 @@ def _serialize(model: ModelProto) -> bytes:
 
 
 def compile(
-    model: Path | ModelProto,
+    model: "Path | ModelProto | ExportedProgram",
     *,
     dims: Mapping[str, DimBounds] | None = None,
     inputs: Mapping[str, Input] | None = None,
@@ -37,7 +41,8 @@ def compile(
     """Compiles a model once, for every shape that it allows.
 
     Args:
-        model: The path of an .onnx file, or an `onnx.ModelProto`. It is not changed.
+        model: The path of an .onnx or .pt2 file, an `onnx.ModelProto` or an `ExportedProgram`. It
+            is not changed.
         dims: Bounds by dim name, as (min, opt, max), (min, max) or one size. None are needed.
         inputs: Bounds by input name.
         precision: "fp32".
@@ -52,4 +57,12 @@ def compile(
         return Engine(_native.compile_file(model, options))
     if isinstance(model, ModelProto):
         return Engine(_native.compile_onnx(_serialize(model), options))
-    raise Error(f"compile takes a path or an onnx.ModelProto, but got {type(model).__name__}.")
+    if "torch" in sys.modules and isinstance(model, sys.modules["torch"].export.ExportedProgram):
+        from .torch._serialize import serialize_program
+
+        return Engine(_native.compile_program(*serialize_program(model), options))
+    hint = " For a module, use anyshape.torch.compile." if hasattr(model, "forward") else ""
+    raise Error(
+        "compile takes a path, an onnx.ModelProto or an ExportedProgram, "
+        f"but got {type(model).__name__}.{hint}"
+    )

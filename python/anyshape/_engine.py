@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from . import _native
 from ._errors import Error
 from ._options import thread_count
+from ._signature import Signature
 
 Path = str | os.PathLike[str]
 
@@ -34,17 +35,74 @@ def _checked(path: Path) -> Path:
     return path
 
 
-class Engine:
+class _Runner:
+    """What engines and sessions share."""
+
+    def __init__(self, runner: _native.Engine | _native.Session, engine: _native.Engine) -> None:
+        self._run = runner.run
+        self._output_names = [output.name for output in engine.outputs]
+        self._signature = Signature(engine.signature) if engine.signature else None
+
+    def run(self, feed: Mapping[str, object]) -> dict[str, NDArray[Any]]:
+        """Runs one call, and returns new arrays in the model's output order.
+
+        Inputs may be NumPy arrays, CPU tensors that support DLPack, or Python lists and numbers.
+        """
+        if type(feed) is not dict:
+            if not isinstance(feed, Mapping):
+                raise Error(f"run takes a dict of inputs by name, but got {type(feed).__name__}.")
+            feed = dict(feed)
+        return dict(zip(self._output_names, self._run((), feed, None), strict=False))
+
+    def __call__(self, /, *args: object, **kwargs: object) -> Any:
+        """Runs one call, as the model itself would.
+
+        A PyTorch program takes its module's arguments, gives its results, and updates the inputs
+        that it mutates. An ONNX model takes inputs by position or name, and gives its one output
+        or a tuple of several.
+        """
+        if self._signature is not None:
+            return self._signature.call(self._run, args, kwargs)
+        outputs = self._run(args, kwargs, None)
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+
+class Session(_Runner):
+    """A series of calls that carry a model's state, for one thread at a time.
+
+    A call that fails leaves the state as it was.
+    """
+
+    __module__ = "anyshape"
+
+    def __init__(self, native: _native.Session, engine: _native.Engine) -> None:
+        super().__init__(native, engine)
+        self._native = native
+        self._engine = engine
+
+    def reset(self) -> None:
+        """Goes back to the state that the model was compiled with."""
+        self._native.reset()
+
+    def copy(self) -> "Session":
+        """A session with the same state, which goes on by itself."""
+        return Session(self._native.copy(), self._engine)
+
+    __copy__ = copy
+
+
+class Engine(_Runner):
     """A model compiled for every size. Get one from `compile` or `load`.
 
-    It never changes, and any number of threads may call it at once. A call releases the GIL.
+    Any number of threads may call it at once, and a call releases the GIL. If the model has state,
+    such as buffers that it updates, calls take turns in the engine's own session.
     """
 
     __module__ = "anyshape"
 
     def __init__(self, native: _native.Engine) -> None:
+        super().__init__(native, native)
         self._native = native
-        self._output_names = [output.name for output in native.outputs]
 
     @property
     def inputs(self) -> tuple[TensorInfo, ...]:
@@ -59,21 +117,9 @@ class Engine:
         """What was assumed, checked and fused."""
         return self._native.report()
 
-    def run(self, feed: Mapping[str, object]) -> dict[str, NDArray[Any]]:
-        """Runs one call, and returns new arrays in the model's output order.
-
-        Inputs may be NumPy arrays, CPU tensors that support DLPack, or Python lists and numbers.
-        """
-        if type(feed) is not dict:
-            if not isinstance(feed, Mapping):
-                raise Error(f"run takes a dict of inputs by name, but got {type(feed).__name__}.")
-            feed = dict(feed)
-        return dict(zip(self._output_names, self._native.run((), feed), strict=False))
-
-    def __call__(self, /, *args: object, **kwargs: object) -> Any:
-        """Takes inputs by position or name. Returns the one output, or a tuple of several."""
-        outputs = self._native.run(args, kwargs)
-        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+    def session(self) -> Session:
+        """A new session, with the state that the model was compiled with."""
+        return Session(_native.Session(self._native), self._native)
 
     def save(self, path: Path) -> None:
         """Writes the engine. The file is replaced whole, or not at all."""

@@ -17,12 +17,14 @@ DimBounds = int | tuple[int, int | None] | tuple[int, int | None, int | None]
 class Input:
     """Bounds for every axis of one input. Each call is checked against the least and greatest.
 
-    `opt_shape` is the usual shape, and never changes an answer.
+    `opt_shape` is the usual shape, and never changes an answer. `dtype` is a `torch.dtype`, and is
+    needed only where anyshape.torch.compile has to make up an example. The default is float32.
     """
 
     min_shape: Sequence[int] | None = None
     opt_shape: Sequence[int] | None = None
     max_shape: Sequence[int] | None = None
+    dtype: object = None
 
 
 def _integer(value: object, what: str, bits: int = 64) -> int:
@@ -38,7 +40,7 @@ def _bounds(least: object, usual: object, most: object, what: str) -> _native.Bo
     return _native.Bounds(size(least) or 0, size(usual), size(most))
 
 
-def _dim_bounds(name: str, bounds: DimBounds) -> _native.Bounds:
+def dim_bounds(name: str, bounds: DimBounds) -> _native.Bounds:
     what = f'dim "{name}"'
     match bounds:
         case (least, usual, most):
@@ -50,7 +52,7 @@ def _dim_bounds(name: str, bounds: DimBounds) -> _native.Bounds:
     raise Error(f"The bounds for {what} must be (min, opt, max) or one size, but got {bounds!r}.")
 
 
-def _input_bounds(name: str, bounds: Input) -> list[_native.Bounds]:
+def input_bounds(name: str, bounds: Input) -> list[_native.Bounds]:
     what = f'input "{name}"'
     if not isinstance(bounds, Input):
         raise Error(f"The bounds for {what} must be an anyshape.Input, but got {bounds!r}.")
@@ -85,10 +87,8 @@ def compile_options(
     threads: int | None,
 ) -> _native.CompileOptions:
     options = _native.CompileOptions()
-    options.dims = {name: _dim_bounds(name, v) for name, v in _by_name("dims", dims).items()}
-    options.inputs = {
-        name: _input_bounds(name, v) for name, v in _by_name("inputs", inputs).items()
-    }
+    options.dims = {name: dim_bounds(name, v) for name, v in _by_name("dims", dims).items()}
+    options.inputs = {name: input_bounds(name, v) for name, v in _by_name("inputs", inputs).items()}
     options.precision = str(precision)
     options.device = str(device)
     options.threads = thread_count(threads)

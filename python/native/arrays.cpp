@@ -1,6 +1,5 @@
 #include "arrays.h"
 
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/string.h>
 
 #define NPY_NO_DEPRECATED_API NPY_1_22_API_VERSION
@@ -12,6 +11,7 @@
 #include "base/error.h"
 #include "base/strided.h"
 #include "base/text.h"
+#include "dlpack.h"
 
 namespace anyshape::python {
 namespace {
@@ -44,41 +44,12 @@ Tensor from_numpy(nb::object owner, const TensorInfo& input) {
           {PyArray_DATA(array), [owner = std::move(owner)](void*) {}}};
 }
 
-std::optional<DType> dtype_of(nb::dlpack::dtype dtype) {
-  if (dtype.lanes != 1 || dtype.bits % 8 != 0) return std::nullopt;
-  using Code = nb::dlpack::dtype_code;
-  // clang-format off
-  switch (static_cast<Code>(dtype.code)) {
-    case Code::Bool: return find_dtype(DTypeKind::boolean, dtype.bits / 8);
-    case Code::Int: return find_dtype(DTypeKind::signed_integer, dtype.bits / 8);
-    case Code::UInt: return find_dtype(DTypeKind::unsigned_integer, dtype.bits / 8);
-    case Code::Float: return find_dtype(DTypeKind::floating, dtype.bits / 8);
-    case Code::Bfloat: return DType::bf16;
-    default: return std::nullopt;
-  }
-  // clang-format on
-}
-
-Tensor from_dlpack(nb::handle value, const TensorInfo& input) {
-  nb::ndarray<nb::ro> array;
-  const bool is_readable =
-      nb::try_cast(value, array, false) && array.device_type() == nb::device::cpu::value;
-  if (!is_readable) fail("Input {} is not a dense tensor in CPU memory.", quote(input.name));
-  const std::optional<DType> dtype = dtype_of(array.dtype());
-  if (!dtype)
-    fail("Input {} has a type that anyshape does not support. It must be {}.", quote(input.name),
-         name(input.dtype));
-
-  std::vector<int64_t> shape(array.shape_ptr(), array.shape_ptr() + array.ndim());
-  const std::vector<int64_t> strides(array.stride_ptr(), array.stride_ptr() + array.ndim());
-  const std::vector<int64_t> dense = dense_strides(shape);
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] == 1 || strides[axis] == dense[axis]) continue;
-    Tensor copy(*dtype, std::move(shape));
-    copy_strided(static_cast<const std::byte*>(array.data()), strides, copy);
-    return copy;
-  }
-  return {*dtype, std::move(shape), {const_cast<void*>(array.data()), [array](void*) {}}};
+Tensor from_view(ForeignView view) {
+  if (view.strides.empty())
+    return {view.dtype, std::move(view.shape), {std::move(view.owner), view.data}};
+  Tensor copy(view.dtype, std::move(view.shape));
+  copy_strided(view.data, view.strides, copy);
+  return copy;
 }
 
 }  // namespace
@@ -92,8 +63,13 @@ Tensor to_tensor(nb::handle value, const TensorInfo& input) {
     auto* array = reinterpret_cast<PyArrayObject*>(value.ptr());
     if (PyArray_IS_C_CONTIGUOUS(array) && PyArray_ISNOTSWAPPED(array))
       return from_numpy(nb::borrow(value), input);
-  } else if (!PyArray_Check(value.ptr()) && nb::hasattr(value, "__dlpack__")) {
-    return from_dlpack(value, input);
+  } else if (int64_t number = 0; input.dtype == DType::i64 && PyLong_CheckExact(value.ptr()) &&
+                                 nb::try_cast(value, number)) {
+    const auto held = std::make_shared<int64_t>(number);
+    return {DType::i64, {}, held};
+  } else if (auto view =
+                 PyArray_Check(value.ptr()) ? std::nullopt : view_foreign(value, input.name)) {
+    return from_view(std::move(*view));
   }
   return from_numpy(helper("as_dense_array")(value, input.name, to_numpy_dtype(input.dtype)),
                     input);

@@ -10,12 +10,19 @@
 
 #include <cstring>
 
+#include <nanobind/stl/tuple.h>
 #include "anyshape/anyshape.h"
 #include "arrays.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "cpu/backend.h"
+#include "dlpack.h"
+#include "fingerprint.h"
 #include "frontend/onnx/import.h"
+#include "frontend/torch/import.h"
+#include "frontend/torch/registry.h"
+#include "frontend/torch/survey.h"
+#include "runtime/compile.h"
 
 namespace anyshape::python {
 namespace {
@@ -23,7 +30,14 @@ namespace {
 namespace nb = nanobind;
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
-nb::list run(const Engine& engine, const nb::tuple& positional, const nb::dict& named) {
+const Engine& engine_of(const Engine& engine) { return engine; }
+const Engine& engine_of(const Session& session) { return session.engine(); }
+
+/// The outputs are NumPy arrays, or objects of `output_type`.
+template <class Runner>
+nb::list run(Runner& runner, const nb::tuple& positional, const nb::dict& named,
+             nb::handle output_type) {
+  const Engine& engine = engine_of(runner);
   const std::vector<TensorInfo>& infos = engine.inputs();
   if (positional.size() > infos.size())
     fail("The model has {} inputs, but got {}.", infos.size(), positional.size());
@@ -40,11 +54,41 @@ nb::list run(const Engine& engine, const nb::tuple& positional, const nb::dict& 
   std::vector<Tensor> outputs;
   {
     const nb::gil_scoped_release unlocked;
-    outputs = engine.run_in_order(inputs);
+    outputs = runner.run_in_order(inputs);
   }
   nb::list arrays;
-  for (Tensor& output : outputs) arrays.append(to_array(std::move(output)));
+  for (Tensor& output : outputs)
+    arrays.append(output_type.is_none() ? to_array(std::move(output))
+                                        : to_foreign(std::move(output), output_type));
   return arrays;
+}
+
+Engine compile_program(std::string_view json, const nb::dict& tensors,
+                       const CompileOptions& options) {
+  // These keep Python's objects alive, and the engine gets copies.
+  std::vector<Tensor> held;
+  torch::Weights weights;
+  for (const auto [key, value] : tensors) {
+    const auto name = nb::cast<std::string>(key);
+    const Tensor& tensor = held.emplace_back(to_tensor(value, {name, DType::f32, {}}));
+    weights[name] = Tensor::borrow(tensor.dtype(), tensor.shape(), tensor.data());
+  }
+  const nb::gil_scoped_release unlocked;
+  torch::Source source({torch::parse_program(json), std::move(weights)});
+  return Engine(compile_source(source, options));
+}
+
+std::vector<std::tuple<size_t, bool, std::string>> survey(std::string_view json) {
+  std::vector<std::tuple<size_t, bool, std::string>> objections;
+  for (const torch::Objection& one : torch::survey(torch::parse_program(json)))
+    objections.emplace_back(one.node, one.is_failure, one.message);
+  return objections;
+}
+
+std::vector<uint64_t> fingerprints(const nb::tuple& tensors) {
+  std::vector<uint64_t> all;
+  for (const nb::handle tensor : tensors) all.push_back(fingerprint(tensor));
+  return all;
 }
 
 /// Messages hold paths and names, which need not be UTF-8.
@@ -67,13 +111,17 @@ void define(nb::module_& m) {
 
   nb::class_<Bounds>(m, "Bounds")
       .def(nb::init<int64_t, std::optional<int64_t>, std::optional<int64_t>>(), nb::arg(),
-           nb::arg().none(), nb::arg().none());
+           nb::arg().none(), nb::arg().none())
+      .def_ro("min", &Bounds::min)
+      .def_ro("opt", &Bounds::opt)
+      .def_ro("max", &Bounds::max);
   nb::class_<CompileOptions>(m, "CompileOptions")
       .def(nb::init<>())
       .def_rw("dims", &CompileOptions::dims)
       .def_rw("inputs", &CompileOptions::inputs)
       .def_rw("precision", &CompileOptions::precision)
       .def_rw("device", &CompileOptions::device)
+      .def_rw("use_openmp", &CompileOptions::use_openmp)
       .def_rw("threads", &CompileOptions::threads, nb::arg().none());
   nb::class_<TensorInfo>(m, "TensorInfo")
       .def_ro("name", &TensorInfo::name)
@@ -83,10 +131,22 @@ void define(nb::module_& m) {
   nb::class_<Engine>(m, "Engine")
       .def_prop_ro("inputs", &Engine::inputs)
       .def_prop_ro("outputs", &Engine::outputs)
-      .def("run", run)
+      .def_prop_ro("signature", &Engine::signature)
+      .def("run", run<const Engine>, nb::arg(), nb::arg(), nb::arg().none())
       .def("report", &Engine::report)
       .def("save", &Engine::save, WithoutGil());
 
+  nb::class_<Session>(m, "Session")
+      .def(nb::init<const Engine&>())
+      .def("copy", [](const Session& session) { return session; })
+      .def("reset", &Session::reset)
+      .def("run", run<Session>, nb::arg(), nb::arg(), nb::arg().none());
+
+  m.def("compile_program", compile_program);
+  m.def("check_options", check_options);
+  m.def("survey", survey);
+  m.def("fingerprints", fingerprints);
+  m.def("torch_operator_table", torch::operator_table);
   m.def("compile_file", compile, WithoutGil());
   m.def("compile_onnx", [](const nb::bytes& model, const CompileOptions& options) {
     const std::string_view bytes(model.c_str(), model.size());

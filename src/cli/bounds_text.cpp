@@ -9,15 +9,6 @@
 namespace anyshape::cli {
 namespace {
 
-std::vector<std::string_view> split(std::string_view text, char separator) {
-  std::vector<std::string_view> parts;
-  for (size_t begin = 0, end = 0; end != std::string_view::npos; begin = end + 1) {
-    end = text.find(separator, begin);
-    parts.push_back(text.substr(begin, end - begin));
-  }
-  return parts;
-}
-
 /// The name and the bounds of each axis. No axes, if the text is malformed.
 std::pair<std::string, std::vector<Bounds>> parse(std::string_view text) {
   const size_t equals = text.rfind('=');

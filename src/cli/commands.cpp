@@ -29,8 +29,7 @@ std::shared_ptr<const Executable> open_executable(const Arguments& arguments) {
     return std::make_shared<Executable>(read_engine_file(arguments.model),
                                         arguments.options.threads);
   }
-  onnx::Source source = open_model(arguments.model);
-  return compile_source(source, arguments.options);
+  return compile_source(*open_model(arguments.model), arguments.options);
 }
 
 Feed read_inputs(const Engine& engine, const Arguments& arguments) {

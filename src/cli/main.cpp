@@ -19,8 +19,8 @@ class CommandLine {
     app_.require_subcommand(1);
     app_.set_version_flag("--version", fmt::format("anyshape {}", version()));
 
-    CLI::App* compile =
-        add("compile", "Compile a model and save the engine", compile_command, "An .onnx file");
+    CLI::App* compile = add("compile", "Compile a model and save the engine", compile_command,
+                            "An .onnx or .pt2 file");
     add_bounds(compile);
     compile
         ->add_option("-o,--output", arguments_.output,
@@ -76,7 +76,7 @@ class CommandLine {
   using Command = int (*)(const Arguments&);
 
   CLI::App* add(const char* name, const char* summary, Command command,
-                const char* model = "A saved engine or an .onnx file") {
+                const char* model = "A saved engine, or an .onnx or .pt2 file") {
     CLI::App* app = app_.add_subcommand(name, summary);
     app->add_option("model", arguments_.model, model)->type_name("FILE")->required();
     app->callback([this, command] { command_ = command; });

@@ -15,12 +15,16 @@ const Plan& last_plan(const Executable& executable) {
   return executable.plan(executable.model().graphs.size() - 1);
 }
 
+Shape labels_of(const ModelInput& input) {
+  return input.size_label ? Shape{*input.size_label} : input.type.shape;
+}
+
 }  // namespace
 
 Sampler::Sampler(const Executable& executable, std::map<std::string, Bounds> ranges, uint64_t seed)
     : executable_(executable), random_(seed), workspace_(last_plan(executable).make_workspace()) {
   for (const ModelInput& input : executable.model().inputs) {
-    for (const sym::Int& label : input.type.shape) {
+    for (const sym::Int& label : labels_of(input)) {
       if (!input.default_value && !label.is_constant()) add_dim(label, ranges);
     }
   }
@@ -77,7 +81,7 @@ void Sampler::draw_sizes(double budget) {
 std::vector<int64_t> Sampler::shape_of(const ModelInput& input) const {
   if (input.default_value) return input.default_value->shape();
   std::vector<int64_t> shape;
-  for (const sym::Int& label : input.type.shape) {
+  for (const sym::Int& label : labels_of(input)) {
     const auto dim =
         std::ranges::find_if(dims_, [&](const Dim& other) { return same(other.label, label); });
     shape.push_back(dim != dims_.end() ? dim->size : static_cast<int64_t>(label->value));
@@ -93,7 +97,11 @@ bool Sampler::passes_checks() {
 }
 
 Tensor Sampler::fill(const ModelInput& input) {
-  Tensor tensor(input.type.dtype, shape_of(input));
+  Tensor tensor(input.type.dtype, input.size_label ? std::vector<int64_t>() : shape_of(input));
+  if (input.size_label) {
+    write_element(tensor, 0, shape_of(input)[0]);
+    return tensor;
+  }
   const int64_t columns = tensor.shape().empty() ? 1 : tensor.shape().back();
   const auto table = table_sizes_.find(input.name);
   const auto up_to = [&](int64_t count) {

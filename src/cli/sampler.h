@@ -34,6 +34,7 @@ class Sampler {
   void add_dim(const sym::Int& label, const std::map<std::string, Bounds>& ranges);
   void find_tables(const Graph& graph);
   void draw_sizes(double budget);
+  /// For an input that is a size, its value.
   std::vector<int64_t> shape_of(const ModelInput& input) const;
   bool passes_checks();
   Tensor fill(const ModelInput& input);

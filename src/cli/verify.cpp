@@ -60,10 +60,9 @@ Outcome run_reference(const Model& model, const Feed& feed) {
 int verify_command(const Arguments& arguments) {
   const auto executable = open_executable(arguments);
   // A model file gives the graph before any pass, so the passes are checked as well as the kernels.
-  std::optional<onnx::Source> source;
+  const auto source = is_engine_file(arguments.model) ? nullptr : open_model(arguments.model);
   std::optional<Model> original;
-  if (!is_engine_file(arguments.model))
-    original = source.emplace(arguments.model).import(arguments.options);
+  if (source != nullptr) original = source->import(arguments.options);
 
   Sampler sampler(*executable, arguments.options.dims, arguments.seed);
   int compared = 0;

@@ -21,7 +21,7 @@ class AttentionKernel final : public ThreadedKernel {
         simd_(context.simd),
         loops_(first.output()->shape()),
         result_(context.job.result, loops_),
-        queries_(context.job.layout_of(first.input(0)), context.sizes, loops_),
+        queries_(context.job.layout_of(first.input(0)), first.input(0)->rank() - 1, context.sizes),
         keys_(context.job.layout_of(first.input(1)), context.sizes, loops_),
         values_(context.job.layout_of(second.input(1)), context.sizes, loops_),
         depth_(context.sizes.size(first.input(0)->dim(-1))),
@@ -74,18 +74,21 @@ class AttentionKernel final : public ThreadedKernel {
     Block block{frame, loops_, loops_.position(frame, head, 0, 0), 0, keys};
     keys_.pack(block, 0, depth, 0, keys, key_panels);
     values_.pack(block, 0, keys, 0, width, value_panels);
-    Product score{0,      keys,        depth, nullptr, 0, 0, key_panels, depth * kMaxLanes,
+    std::array<int64_t, kMaxRows> row_offsets{};
+    Product score{0,      keys,        depth, nullptr, nullptr, 0, key_panels, depth * kMaxLanes,
                   scores, padded(keys)};
+    queries_.select_depth(frame, 0, score);
     for (int64_t row = first_row; row < end_row; row += height) {
       loops_.move(block.position, row, 0);
-      block.rows = std::min(height, end_row - row);
-      queries_.describe(block, 0, score);
+      score.rows = block.rows = std::min(height, end_row - row);
+      queries_.select_rows(frame, head * loops_.rows(frame) + row, row_offsets.data(), score);
       simd_.multiply(score);
       const Tile weights = weigh_.run(
           block, rest, {reinterpret_cast<std::byte*>(scores), padded(keys) * kFloatSize});
-      simd_.multiply({block.rows, width, keys, weights.row<float>(0),
-                      weights.row_stride / kFloatSize, weights.is_splat ? 0 : 1, value_panels,
-                      keys * kMaxLanes, sums, padded(width)});
+      for (int64_t i = 0; i < block.rows; ++i) row_offsets[i] = i * weights.row_stride / kFloatSize;
+      simd_.multiply({block.rows, width, keys, weights.row<float>(0), row_offsets.data(),
+                      weights.is_splat ? 0 : 1, value_panels, keys * kMaxLanes, sums,
+                      padded(width)});
       result_.store(block, {reinterpret_cast<std::byte*>(sums), padded(width) * kFloatSize}, width);
     }
   }

@@ -11,11 +11,12 @@
 
 namespace anyshape::cpu {
 
-CpuBackend::CpuBackend(std::optional<int> threads, const Simd& simd) : simd_(simd) {
+CpuBackend::CpuBackend(std::optional<int> threads, bool use_openmp, const Simd& simd)
+    : simd_(simd) {
   if (threads && (*threads < 1 || *threads > kMaxThreads)) {
     fail("threads must be from 1 to {}, but is {}.", kMaxThreads, *threads);
   }
-  pool_ = ThreadPool::shared(threads ? *threads : default_thread_count());
+  pool_ = ThreadPool::shared(threads ? *threads : default_thread_count(), use_openmp);
 }
 
 std::unique_ptr<Kernel> CpuBackend::make_kernel(const Job& job, SizeProgram& sizes) const {
@@ -31,6 +32,11 @@ std::unique_ptr<Kernel> CpuBackend::make_kernel(const Job& job, SizeProgram& siz
     return make_attention_kernel(*matmuls[0], context, *pool_);
   }
   if (!matmuls.empty()) return make_matmul_kernel(*matmuls[0], context, *pool_);
+  if (result->made_by<Scatter>() != nullptr) return make_scatter_kernel(context, *pool_);
+  if (result->node() != nullptr &&
+      dynamic_cast<const Positions*>(&result->node()->op()) != nullptr) {
+    return make_positions_kernel(context, *pool_);
+  }
   const auto* reduce = result->made_by<Reduce>();
   if (reduce != nullptr && reduce->axis != result->rank() - 1)
     return make_column_kernel(context, *pool_);

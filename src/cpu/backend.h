@@ -12,7 +12,8 @@ constexpr int kMaxThreads = 1024;
 class CpuBackend final : public Backend {
  public:
   /// With no count, see default_thread_count().
-  explicit CpuBackend(std::optional<int> threads, const Simd& simd = default_simd());
+  explicit CpuBackend(std::optional<int> threads, bool use_openmp = false,
+                      const Simd& simd = default_simd());
 
   int threads() const { return pool_->size(); }
   const Simd& simd() const { return simd_; }

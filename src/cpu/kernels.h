@@ -40,6 +40,10 @@ class ThreadedKernel : public Kernel {
 std::unique_ptr<Kernel> make_tile_kernel(const KernelContext& context, ThreadPool& pool);
 /// Elementwise work, then a reduction along an axis other than the last.
 std::unique_ptr<Kernel> make_column_kernel(const KernelContext& context, ThreadPool& pool);
+/// Elementwise work, then a scatter of its result.
+std::unique_ptr<Kernel> make_scatter_kernel(const KernelContext& context, ThreadPool& pool);
+/// A sort, or another primitive that picks positions out of rows.
+std::unique_ptr<Kernel> make_positions_kernel(const KernelContext& context, ThreadPool& pool);
 /// A MatMul or a Linear, then elementwise work.
 std::unique_ptr<Kernel> make_matmul_kernel(const Node& matmul, const KernelContext& context,
                                            ThreadPool& pool);

@@ -42,6 +42,9 @@ class Loops {
   const sym::Int& column_count() const { return dims_.back(); }
   /// Whether some stream may jump from each column to the next.
   bool has_strided_columns() const;
+  int64_t rank() const { return std::ssize(dims_); }
+  bool moves_along(Stream stream, int64_t axis) const { return !strides_[stream][axis].is(0); }
+  int64_t dim(const Frame& frame, int64_t axis) const { return frame[dim_slots_[axis]]; }
 
   int64_t outer_count(const Frame& frame) const { return frame[outer_count_]; }
   int64_t rows(const Frame& frame) const { return frame[dim_slots_.end()[-2]]; }

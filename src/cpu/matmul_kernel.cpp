@@ -26,7 +26,7 @@ class MatMulKernel final : public ThreadedKernel {
         simd_(context.simd),
         loops_(matmul.output()->shape()),
         result_(context.job.result, loops_),
-        left_(context.job.layout_of(matmul.input(0)), context.sizes, loops_),
+        left_(context.job.layout_of(matmul.input(0)), matmul.input(0)->rank() - 1, context.sizes),
         depth_(context.sizes.size(matmul.input(0)->dim(-1))),
         epilogue_(context.job.body->outputs()[0], matmul.output(), context, loops_) {
     const Layout& right = context.job.layout_of(matmul.input(1));
@@ -47,7 +47,7 @@ class MatMulKernel final : public ThreadedKernel {
     const int64_t rows = loops_.rows(frame);
     const int64_t columns = loops_.columns(frame);
     const int64_t across = ceil_div(columns, kColumns);
-    const int64_t height = choose_height(rows, frame[depth_], outer * across);
+    const int64_t height = choose_height(rows, left_.run_length(frame), outer * across);
     const int64_t down = ceil_div(rows, height);
     // With few rows, the time goes into reading the right side.
     const double cost = static_cast<double>(outer * (rows + 2 * Product::kRows) * columns) *
@@ -57,7 +57,7 @@ class MatMulKernel final : public ThreadedKernel {
       const int64_t column = task % across * kColumns;
       Block block{frame, loops_, loops_.position(frame, task / across / down, row, column),
                   std::min(height, rows - row), std::min(kColumns, columns - column)};
-      multiply(block, column, scratch);
+      multiply(block, task / across / down * rows + row, column, scratch);
       finish(block, row, column, scratch);
     });
   }
@@ -73,18 +73,22 @@ class MatMulKernel final : public ThreadedKernel {
     return round_up(ceil_div(rows, std::max(ceil_div(rows, most), wanted)), Product::kRows);
   }
 
-  void multiply(const Block& block, int64_t column, std::byte* scratch) const {
+  void multiply(const Block& block, int64_t flat_row, int64_t column, std::byte* scratch) const {
     const int64_t depth = block.frame[depth_];
-    const int64_t step =
-        std::max<int64_t>(ceil_div(depth, std::max<int64_t>(ceil_div(depth, kMaxDepth), 1)), 1);
+    const int64_t run = std::max<int64_t>(left_.run_length(block.frame), 1);
+    const int64_t step = ceil_div(run, ceil_div(run, kMaxDepth));
     Product product{};
+    product.rows = block.rows;
     product.columns = block.columns;
     product.c = reinterpret_cast<float*>(scratch);
     product.c_row_stride = kColumns;
-    for (int64_t first = 0; first == 0 || first < depth; first += step) {
-      product.depth = std::min(step, depth - first);
+    std::array<int64_t, kMaxRows> row_offsets;
+    left_.select_rows(block.frame, flat_row, row_offsets.data(), product);
+    for (int64_t first = 0; first == 0 || first < depth;
+         first += std::max<int64_t>(product.depth, 1)) {
+      product.depth = std::min({step, run - first % run, depth - first});
       product.accumulate = first > 0;
-      left_.describe(block, first, product);
+      left_.select_depth(block.frame, first, product);
       if (right_) {
         auto* panels = reinterpret_cast<float*>(scratch + kSumBytes);
         right_->pack(block, first, product.depth, column, block.columns, panels);
@@ -96,8 +100,9 @@ class MatMulKernel final : public ThreadedKernel {
             column + kColumns < loops_.columns(block.frame) ? column + kColumns : 0;
         product.panels = weights + column * depth + first * kMaxLanes;
         product.panel_stride = depth * kMaxLanes;
-        product.next_panels = first + step < depth ? product.panels + step * kMaxLanes
-                                                   : weights + next_column * depth;
+        product.next_panels = first + product.depth < depth
+                                  ? product.panels + product.depth * kMaxLanes
+                                  : weights + next_column * depth;
       }
       simd_.multiply(product);
     }

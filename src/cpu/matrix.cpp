@@ -7,30 +7,72 @@ namespace {
 
 static_assert(Linear::kPanelWidth == kMaxLanes);
 
-/// A stream that stands still along the last `count` axes.
-Loops::Stream add_leading_axes(const Layout& layout, int64_t count, Loops& loops) {
+/// A stream that moves with the batch alone.
+Loops::Stream add_batch_axes(const Layout& layout, Loops& loops) {
   Shape strides = layout.strides;
-  std::fill(strides.end() - count, strides.end(), 0);
+  std::fill(strides.end() - 2, strides.end(), 0);
   return loops.add(layout.offset, layout.type.shape, std::move(strides));
 }
 
 }  // namespace
 
-LeftMatrix::LeftMatrix(const Layout& layout, SizeProgram& sizes, Loops& loops)
-    : access_(layout, add_leading_axes(layout, 1, loops)),
-      depth_stride_(sizes.address(layout.strides.back())) {}
+AxisWalk::AxisWalk(const Layout& layout, int64_t begin, int64_t end, SizeProgram& sizes) {
+  Shape dims{1};
+  Shape strides{0};
+  for (int64_t axis = begin; axis < end; ++axis) {
+    const sym::Int& dim = layout.type.shape[axis];
+    if (dim.is(1)) continue;
+    if (!dims.back().is(1) && !same(strides.back(), layout.strides[axis] * dim)) {
+      dims.emplace_back(1);
+      strides.emplace_back();
+    }
+    dims.back() = dims.back() * dim;
+    strides.back() = layout.strides[axis];
+  }
+  dims_ = sizes.sizes(dims);
+  for (const sym::Int& stride : strides) strides_.push_back(sizes.address(stride));
+}
 
-void LeftMatrix::describe(const Block& block, int64_t first_depth, Product& product) const {
-  const Loops::Cursor at = block.locate(access_.stream());
-  product.rows = block.rows;
-  product.a_row_stride = at.row_stride;
-  product.a_depth_stride = block.frame[depth_stride_];
-  product.a = reinterpret_cast<const float*>(
-      access_.address(block.frame, at.offset + first_depth * product.a_depth_stride));
+int64_t AxisWalk::offset(const Frame& frame, int64_t position) const {
+  int64_t total = 0;
+  for (size_t axis = dims_.size() - 1; axis > 0 && position > 0; --axis) {
+    total += position % frame[dims_[axis]] * frame[strides_[axis]];
+    position /= frame[dims_[axis]];
+  }
+  return total + position * frame[strides_[0]];
+}
+
+void AxisWalk::list_offsets(const Frame& frame, int64_t first, int64_t count,
+                            int64_t* offsets) const {
+  const int64_t length = last_dim(frame);
+  const int64_t stride = last_stride(frame);
+  for (int64_t done = 0; done < count;) {
+    const int64_t start = offset(frame, first + done);
+    const int64_t run = std::min(count - done, length - (first + done) % length);
+    for (int64_t i = 0; i < run; ++i) offsets[done++] = start + i * stride;
+  }
+}
+
+LeftMatrix::LeftMatrix(const Layout& layout, int64_t row_axes, SizeProgram& sizes)
+    : buffer_(layout.buffer),
+      offset_(sizes.address(layout.offset)),
+      rows_(layout, 0, row_axes, sizes),
+      depth_(layout, row_axes, std::ssize(layout.strides), sizes) {}
+
+void LeftMatrix::select_rows(const Frame& frame, int64_t first, int64_t* offsets,
+                             Product& product) const {
+  rows_.list_offsets(frame, first, product.rows, offsets);
+  product.a_rows = offsets;
+}
+
+void LeftMatrix::select_depth(const Frame& frame, int64_t first, Product& product) const {
+  product.a = reinterpret_cast<const float*>(frame.buffers[buffer_]) + frame[offset_] +
+              depth_.offset(frame, first);
+  product.a_depth_stride = depth_.last_stride(frame);
 }
 
 RightMatrix::RightMatrix(const Layout& layout, SizeProgram& sizes, Loops& loops)
-    : access_(layout, add_leading_axes(layout, 2, loops)),
+    : access_(layout, add_batch_axes(layout, loops)),
       depth_stride_(sizes.address(layout.strides.end()[-2])),
       column_stride_(sizes.address(layout.strides.back())) {}
 

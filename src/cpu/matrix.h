@@ -5,17 +5,41 @@
 
 namespace anyshape::cpu {
 
-/// [..., rows, depth]. The micro-kernel reads it in place, whatever its strides.
-class LeftMatrix {
+/// Axes of a layout, merged where they can be, for walking in row-major order.
+class AxisWalk {
  public:
-  LeftMatrix(const Layout& layout, SizeProgram& sizes, Loops& loops);
+  AxisWalk(const Layout& layout, int64_t begin, int64_t end, SizeProgram& sizes);
 
-  /// Fills in the left side of a product, from the block's first row and this depth on.
-  void describe(const Block& block, int64_t first_depth, Product& product) const;
+  int64_t last_dim(const Frame& frame) const { return frame[dims_.back()]; }
+  int64_t last_stride(const Frame& frame) const { return frame[strides_.back()]; }
+  int64_t offset(const Frame& frame, int64_t position) const;
+  void list_offsets(const Frame& frame, int64_t first, int64_t count, int64_t* offsets) const;
 
  private:
-  Access access_;
-  Slot depth_stride_;
+  std::vector<Slot> dims_;
+  std::vector<Slot> strides_;
+};
+
+/// [rows..., depth...]. The micro-kernel reads it in place, whatever its strides. With several axes
+/// on both sides, it is the windows of a convolution.
+class LeftMatrix {
+ public:
+  /// The first `row_axes` axes count the rows, batches included.
+  LeftMatrix(const Layout& layout, int64_t row_axes, SizeProgram& sizes);
+
+  /// The depth comes in runs of this length, each of which is evenly spaced.
+  int64_t run_length(const Frame& frame) const { return depth_.last_dim(frame); }
+
+  /// Points a product at `product.rows` rows from `first` on. `offsets` is room for that many.
+  void select_rows(const Frame& frame, int64_t first, int64_t* offsets, Product& product) const;
+  /// Points it at the depth from `first` on, up to the end of that run.
+  void select_depth(const Frame& frame, int64_t first, Product& product) const;
+
+ private:
+  size_t buffer_;
+  Slot offset_;
+  AxisWalk rows_;
+  AxisWalk depth_;
 };
 
 /// [..., depth, columns], which has to be packed into panels on each call.

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include <dlfcn.h>
 #include "base/memory.h"
 
 namespace anyshape::cpu {
@@ -46,11 +47,23 @@ int fork_depth() {
   return depth.load(std::memory_order_relaxed);
 }
 
+/// What GCC turns "omp parallel" into. The runtimes of LLVM and Intel have it too.
+using OpenMpParallel = void (*)(void (*body)(void*), void* context, unsigned threads,
+                                unsigned flags);
+
+/// Null if there is no runtime, or in a forked child, where it would wait for threads that are
+/// gone.
+OpenMpParallel find_openmp() {
+  return fork_depth() == 0 ? reinterpret_cast<OpenMpParallel>(dlsym(RTLD_DEFAULT, "GOMP_parallel"))
+                           : nullptr;
+}
+
 }  // namespace
 
 class ThreadPool::Crew {
  public:
-  explicit Crew(int size) : shares_(size) {
+  Crew(int size, OpenMpParallel openmp) : shares_(size), openmp_(openmp) {
+    if (openmp != nullptr) return;
     try {
       for (int thread = 1; thread < size; ++thread)
         workers_.emplace_back([this, thread] { serve(thread); });
@@ -76,12 +89,7 @@ class ThreadPool::Crew {
       shares_[i].end = ceil_div(count * (i + 1), size);
     }
     work_ = work;
-    members_.fetch_or(kOpen, std::memory_order_release);
-    announce();
-    take_tasks(0);
-    members_.fetch_and(~kOpen);
-    while (!spin_until([&] { return members_.load(std::memory_order_acquire) == 0; }))
-      std::this_thread::yield();
+    openmp_ != nullptr ? run_on_openmp() : run_on_workers();
     if (failed_.load(std::memory_order_relaxed)) {
       failed_ = false;
       std::rethrow_exception(std::exchange(error_, nullptr));
@@ -95,6 +103,24 @@ class ThreadPool::Crew {
     std::atomic<int64_t> next = 0;
     int64_t end = 0;
   };
+
+  void run_on_workers() {
+    members_.fetch_or(kOpen, std::memory_order_release);
+    announce();
+    take_tasks(0);
+    members_.fetch_and(~kOpen);
+    while (!spin_until([&] { return members_.load(std::memory_order_acquire) == 0; }))
+      std::this_thread::yield();
+  }
+
+  void run_on_openmp() {
+    members_ = 0;
+    const auto join = [](void* context) {
+      auto* crew = static_cast<Crew*>(context);
+      crew->take_tasks(static_cast<int>(crew->members_++));
+    };
+    openmp_(join, this, shares_.size(), 0);
+  }
 
   void announce() {
     ++round_;
@@ -133,21 +159,25 @@ class ThreadPool::Crew {
   std::atomic<bool> failed_ = false;
   Work work_{};
   alignas(kAlignment) std::vector<Share> shares_;
+  OpenMpParallel openmp_;
   std::exception_ptr error_;
   std::vector<std::thread> workers_;
   int depth_ = fork_depth();
 };
 
-std::shared_ptr<ThreadPool> ThreadPool::shared(int threads) {
+std::shared_ptr<ThreadPool> ThreadPool::shared(int threads, bool use_openmp) {
   static std::mutex mutex;
-  static std::map<int, std::weak_ptr<ThreadPool>> pools;
+  static std::map<std::pair<int, bool>, std::weak_ptr<ThreadPool>> pools;
   const std::lock_guard lock(mutex);
-  std::shared_ptr<ThreadPool> pool = pools[threads].lock();
-  if (pool == nullptr) pools[threads] = pool = std::make_shared<ThreadPool>(threads);
+  std::shared_ptr<ThreadPool> pool = pools[{threads, use_openmp}].lock();
+  if (pool == nullptr)
+    pools[{threads, use_openmp}] = pool = std::make_shared<ThreadPool>(threads, use_openmp);
   return pool;
 }
 
-ThreadPool::ThreadPool(int threads) : size_(threads) {}
+ThreadPool::ThreadPool(int threads, bool use_openmp) : size_(threads), use_openmp_(use_openmp) {
+  fork_depth();  // Starts counting.
+}
 
 ThreadPool::~ThreadPool() { forget_parents_crew(); }
 
@@ -163,7 +193,8 @@ bool ThreadPool::share(Work work, int64_t count) {
   };
   const std::unique_ptr<std::atomic<bool>, decltype(unlock)> lock(&busy_);
   forget_parents_crew();
-  if (crew_ == nullptr) crew_ = std::make_unique<Crew>(size_);
+  if (crew_ == nullptr)
+    crew_ = std::make_unique<Crew>(size_, use_openmp_ ? find_openmp() : nullptr);
   crew_->run(work, count);
   return true;
 }

@@ -14,9 +14,10 @@ namespace anyshape::cpu {
 class ThreadPool {
  public:
   /// Engines with the same thread count share a pool, so that their workers do not compete.
-  static std::shared_ptr<ThreadPool> shared(int threads);
+  static std::shared_ptr<ThreadPool> shared(int threads, bool use_openmp);
 
-  explicit ThreadPool(int threads);
+  /// With `use_openmp`, and an OpenMP runtime in the process, it borrows that runtime's threads.
+  explicit ThreadPool(int threads, bool use_openmp = false);
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
@@ -47,6 +48,7 @@ class ThreadPool {
   void forget_parents_crew();
 
   int size_;
+  bool use_openmp_;
   std::atomic<bool> busy_ = false;
   std::unique_ptr<Crew> crew_;  // Started by the first work that needs it.
 };

@@ -1,10 +1,8 @@
 #include "cpu/tile_steps.h"
 
-#include <algorithm>
-#include <cstring>
-
 #include "base/error.h"
 #include "base/strided.h"
+#include "cpu/indexed_access.h"
 #include "ir/ops.h"
 
 namespace anyshape::cpu {
@@ -43,60 +41,16 @@ TileStep::Run iota_step(Loops::Stream stream) {
   };
 }
 
-class GatherStep {
- public:
-  GatherStep(const Node& node, const Layout& table, SizeProgram& sizes, Loops& loops)
-      : node_(&node), table_(table, add_trailing_axes(node, table, loops)) {
-    for (size_t axis = 0; axis + 1 < node.inputs().size(); ++axis) {
-      axes_.push_back({sizes.size(table.type.shape[axis]), sizes.address(table.strides[axis])});
-    }
-  }
-
-  Tile operator()(const Block& block, const Tile* indices, const Target& target) const {
-    const Loops::Cursor at = block.locate(table_.stream());
-    const int64_t size = table_.element_size();
-    const bool picks_rows =
-        std::all_of(indices, indices + axes_.size(), [](const Tile& x) { return x.is_splat; });
-    const Tile tile = target.make(block, size, picks_rows && at.column_stride == 0, false);
-    const Gather& gather = *node_->as<Gather>();
-    const auto find = [&](int64_t row, int64_t column) {
-      int64_t offset = at.offset + row * at.row_stride + column * at.column_stride;
-      for (size_t i = 0; i < axes_.size(); ++i) {
-        const int64_t index = indices[i].row<int64_t>(row)[indices[i].is_splat ? 0 : column];
-        offset += gather.wrap(index, block.frame[axes_[i].dim], node_->origin()) *
-                  block.frame[axes_[i].stride];
-      }
-      return table_.address(block.frame, offset);
-    };
-    for (int64_t row = 0; row < block.rows; ++row) {
-      if (picks_rows) {
-        copy_row(tile.row(row), find(row, 0), at.column_stride * size, block.columns_of(tile),
-                 size);
-        continue;
-      }
-      for (int64_t i = 0; i < block.columns; ++i)
-        std::memcpy(tile.row(row) + i * size, find(row, i), size);
-    }
-    return tile;
-  }
-
- private:
-  struct IndexedAxis {
-    Slot dim;
-    Slot stride;
+TileStep::Run gather_step(const Node& node, const Layout& table, SizeProgram& sizes, Loops& loops) {
+  const int64_t indexed = std::ssize(node.inputs()) - 1;
+  const int64_t rank = std::ssize(table.strides);
+  const Loops::Stream stream = loops.add(table.offset, axes(table.type.shape, indexed, rank),
+                                         axes(table.strides, indexed, rank));
+  return [access = IndexedAccess(node, table, stream, all_axes(indexed), sizes)](
+             const Block& block, const Tile* indices, const Target& target) {
+    return access.gather(block, indices, target);
   };
-
-  static Loops::Stream add_trailing_axes(const Node& node, const Layout& table, Loops& loops) {
-    const int64_t indexed = std::ssize(node.inputs()) - 1;
-    const int64_t rank = std::ssize(table.strides);
-    return loops.add(table.offset, axes(table.type.shape, indexed, rank),
-                     axes(table.strides, indexed, rank));
-  }
-
-  const Node* node_;
-  Access table_;
-  std::vector<IndexedAxis> axes_;
-};
+}
 
 TileStep::Run reduce_step(const Reduce& reduce, DType dtype, const Simd& simd) {
   const Simd::Fold fold = dtype == DType::f32 ? simd.fold(reduce.fn) : nullptr;
@@ -125,7 +79,7 @@ TileStep::Run row_step(const Node& node, const RowOp& op, const Simd& simd) {
     const Tile tile = target.make(block, size_of(dtype), false, x.row_stride == 0);
     const int64_t rows = block.rows_of(tile);
     if (softmax != nullptr) {
-      simd.softmax(tile, x, rows, block.columns, softmax->nan_to_zero);
+      simd.softmax(tile, x, rows, block.columns, softmax->nan_to_zero, softmax->masked_to_zero);
     } else if (normalize != nullptr) {
       simd.normalize(tile, x, rows, block.columns, normalize->epsilon, normalize->centered);
     } else {
@@ -149,7 +103,7 @@ TileStep make_tile_step(const Value& value, const KernelContext& context, Loops&
   if (const auto* map = node.as<Elementwise>())
     return {TileMap(map->fn, inputs.back()->dtype(), context.simd), inputs};
   if (node.as<Gather>() != nullptr) {
-    return {GatherStep(node, context.job.layout_of(inputs[0]), context.sizes, loops),
+    return {gather_step(node, context.job.layout_of(inputs[0]), context.sizes, loops),
             {inputs.begin() + 1, inputs.end()}};
   }
   if (const auto* reduce = node.as<Reduce>();

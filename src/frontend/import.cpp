@@ -20,9 +20,10 @@ void check_bounds(const Bounds& bounds, const std::string& what) {
   }
 }
 
-void check_options(const std::vector<ModelInput>& inputs, const CompileOptions& options) {
+void check_bounds_fit(const std::vector<ModelInput>& inputs, const CompileOptions& options) {
   std::set<std::string> labels;
   for (const ModelInput& input : inputs) {
+    if (input.size_label) labels.insert((*input.size_label)->name);
     for (const sym::Int& dim : input.type.shape) {
       if (!dim.is_constant()) labels.insert(dim->name);
     }
@@ -48,20 +49,31 @@ void check_options(const std::vector<ModelInput>& inputs, const CompileOptions& 
   }
 }
 
-/// The label for the first axis that has it, and a name after its input for each later one.
-Shape own_symbols(const Graph& graph, const ModelInput& input) {
+/// The label if it is still free, and else a name after the input.
+sym::Int own_symbol(const Graph& graph, const sym::Int& label, const sym::Int& fallback) {
+  const auto is_taken = [&](const sym::Int& symbol) {
+    return symbol->name.starts_with('$') || graph.facts().is_declared(symbol);
+  };
+  sym::Int symbol = is_taken(label) ? fallback : label;
+  while (is_taken(symbol)) symbol = sym::symbol("_" + symbol->name);
+  return symbol;
+}
+
+Value* add_input(Builder& b, const ModelInput& input) {
+  Graph& graph = b.graph();
+  if (input.size_label) {
+    const sym::Int symbol = own_symbol(graph, *input.size_label, sym::symbol(input.name));
+    graph.add_size_input(input.name, symbol);
+    return b.size(symbol);
+  }
   Shape shape;
   for (const sym::Int& label : input.type.shape) {
-    const auto is_taken = [&](const sym::Int& symbol) {
-      return symbol->name.starts_with('$') || graph.facts().is_declared(symbol);
-    };
-    sym::Int symbol =
-        label.is_constant() || !is_taken(label) ? label : axis_label(input.name, std::ssize(shape));
-    while (is_taken(symbol)) symbol = sym::symbol("_" + symbol->name);
-    graph.sizes().declare_input({symbol});
-    shape.push_back(symbol);
+    shape.push_back(label.is_constant()
+                        ? label
+                        : own_symbol(graph, label, axis_label(input.name, std::ssize(shape))));
+    graph.sizes().declare_input({shape.back()});
   }
-  return shape;
+  return graph.add_input(input.name, {input.type.dtype, shape});
 }
 
 void add_bounds(Graph& graph, const sym::Int& size, const Bounds& bounds, const std::string& what) {
@@ -82,17 +94,15 @@ void add_bounds(Graph& graph, const sym::Int& size, const Bounds& bounds, const 
                      {size}});
 }
 
-Graph import_graph(const std::vector<ModelInput>& inputs, const CompileOptions& options,
-                   const Convert& convert, bool may_assume) {
+Graph import_graph(const std::vector<ModelInput>& inputs, Labels labels,
+                   const CompileOptions& options, const Convert& convert, bool may_assume) {
   Graph graph;
   Builder b(graph, may_assume);
   std::vector<Value*> values;
   for (const ModelInput& input : inputs) {
     // Assuming that defaults are left alone makes them constants, which can be folded and packed.
-    values.push_back(
-        may_assume && input.default_value
-            ? b.constant(*input.default_value)
-            : graph.add_input(input.name, {input.type.dtype, own_symbols(graph, input)}));
+    const bool is_built_in = may_assume && input.default_value && !input.is_state;
+    values.push_back(is_built_in ? b.constant(*input.default_value) : add_input(b, input));
   }
   const auto for_each_axis = [&](auto visit) {
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -110,10 +120,28 @@ Graph import_graph(const std::vector<ModelInput>& inputs, const CompileOptions& 
                  fmt::format("axis {} of input {}", axis, quote(input.name)));
     }
   });
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto& label = inputs[i].size_label;
+    if (label && options.dims.contains((*label)->name)) {
+      add_bounds(graph, b.sizes_of(values[i])[0], options.dims.at((*label)->name),
+                 "dim " + quote((*label)->name));
+    }
+  }
   sym::ExprMap<sym::Int> first_with_label;
+  const auto tie = [&](const sym::Int& label, const sym::Int& size) {
+    const sym::Int& first = first_with_label.try_emplace(label, size).first->second;
+    if (labels == Labels::advisory) {
+      b.assume(size == first);
+    } else {
+      b.require(size == first, "needs the sizes {} and {} to be equal", {first, size});
+    }
+  };
   for_each_axis([&](const ModelInput& input, int64_t axis, const sym::Int& size) {
-    b.assume(size == first_with_label.try_emplace(input.type.shape[axis], size).first->second);
+    tie(input.type.shape[axis], size);
   });
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (const auto& label = inputs[i].size_label) tie(*label, b.sizes_of(values[i])[0]);
+  }
   graph.set_outputs(convert(b, values));
   return graph;
 }
@@ -124,12 +152,12 @@ sym::Int axis_label(const std::string& input, int64_t axis) {
   return sym::symbol(fmt::format("{}.{}", input, axis));
 }
 
-std::vector<Graph> import_graphs(const std::vector<ModelInput>& inputs,
+std::vector<Graph> import_graphs(const std::vector<ModelInput>& inputs, Labels labels,
                                  const CompileOptions& options, const Convert& convert) {
-  check_options(inputs, options);
+  check_bounds_fit(inputs, options);
   std::vector<Graph> graphs;
   try {
-    graphs.push_back(import_graph(inputs, options, convert, true));
+    graphs.push_back(import_graph(inputs, labels, options, convert, true));
     const auto is_assumption = [](const Sizes::Rule& rule) {
       return rule.check.kind == Check::Kind::assume;
     };
@@ -140,7 +168,7 @@ std::vector<Graph> import_graphs(const std::vector<ModelInput>& inputs,
   } catch (const Error&) {
     // The assumptions may be what the model cannot meet. If not, the error comes again below.
   }
-  graphs.push_back(import_graph(inputs, options, convert, false));
+  graphs.push_back(import_graph(inputs, labels, options, convert, false));
   return graphs;
 }
 

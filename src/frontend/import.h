@@ -9,12 +9,25 @@
 
 namespace anyshape {
 
-/// Builds a model's computation from one value for each ModelInput, and returns its outputs.
+/// A model as its framework saved it.
+class ModelSource {
+ public:
+  virtual ~ModelSource() = default;
+
+  /// The graphs borrow their weights, and are valid only as long as this object is.
+  virtual Model import(const CompileOptions& options) = 0;
+};
+
+/// Builds a model's computation from one value for each ModelInput, and returns its outputs. An
+/// input that is a size comes as a Size node.
 using Convert = std::function<std::vector<Value*>(Builder&, const std::vector<Value*>& inputs)>;
+
+/// Whether axes with one label are always equal, or only nearly always.
+enum class Labels : uint8_t { binding, advisory };
 
 /// Builds a graph that assumes what is nearly always so. If it assumed anything, a graph that is
 /// right for every call follows it.
-std::vector<Graph> import_graphs(const std::vector<ModelInput>& inputs,
+std::vector<Graph> import_graphs(const std::vector<ModelInput>& inputs, Labels labels,
                                  const CompileOptions& options, const Convert& convert);
 
 /// The label of an axis that the model gives no name.

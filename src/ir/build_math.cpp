@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include <cmath>
 #include "base/error.h"
 #include "ir/builder.h"
 #include "ir/index_map.h"
@@ -22,6 +23,8 @@ Value* Builder::apply(Fn fn, std::vector<Value*> operands) {
 
 Value* Builder::cast(Value* x, DType to) { return x->dtype() == to ? x : add(Cast(to), {x}); }
 
+Value* Builder::widen(Value* x) { return cast(x, accumulator(x->dtype())); }
+
 Value* Builder::reduce(Fn fn, Value* x, std::vector<int64_t> axes) {
   const DType dtype = x->dtype();
   x = cast(x, accumulator(dtype));
@@ -37,6 +40,43 @@ Value* Builder::mean(Value* x, const std::vector<int64_t>& axes) {
   for (const int64_t axis : axes) count = count * x->dim(axis);
   Value* total = reduce(Fn::add, cast(x, accumulator(x->dtype())), axes);
   return cast(apply(Fn::div, {total, size(count, total->dtype())}), x->dtype());
+}
+
+Value* Builder::variance(Value* x, const std::vector<int64_t>& axes, double correction) {
+  Value* wide = widen(x);
+  sym::Int count = 1;
+  for (const int64_t axis : axes) count = count * x->dim(axis);
+  Value* deviation = apply(Fn::sub, {wide, mean(wide, axes)});
+  Value* freedom = apply(Fn::max, apply(Fn::sub, size(count, wide->dtype()), correction), 0);
+  return cast(
+      apply(Fn::div, {reduce(Fn::add, apply(Fn::mul, {deviation, deviation}), axes), freedom}),
+      x->dtype());
+}
+
+Value* Builder::log_softmax(Value* x, const std::vector<int64_t>& axes) {
+  Value* wide = widen(x);
+  Value* shifted = apply(Fn::sub, {wide, reduce(Fn::max, wide, axes)});
+  return cast(
+      apply(Fn::sub, {shifted, apply(Fn::log, {reduce(Fn::add, apply(Fn::exp, {shifted}), axes)})}),
+      x->dtype());
+}
+
+Value* Builder::log_sum_exp(Value* x, const std::vector<int64_t>& axes) {
+  Value* wide = widen(x);
+  Value* top = reduce(Fn::max, wide, axes);
+  // Subtracting an infinite maximum would give NaN.
+  top = apply(Fn::select,
+              {apply(Fn::less, apply(Fn::abs, {top}), HUGE_VAL), top, scalar(0, wide->dtype())});
+  Value* total = reduce(Fn::add, apply(Fn::exp, {apply(Fn::sub, {wide, top})}), axes);
+  return cast(apply(Fn::add, {apply(Fn::log, {total}), top}), x->dtype());
+}
+
+Value* Builder::triangle(Value* x, Value* diagonal, bool upper) {
+  if (x->rank() < 2) fail("It needs a matrix.");
+  Value* offset = apply(Fn::sub, {iota(x->dim(-1)), unsqueeze(iota(x->dim(-2)), {1})});
+  Value* kept =
+      upper ? apply(Fn::less_equal, {diagonal, offset}) : apply(Fn::less_equal, {offset, diagonal});
+  return apply(Fn::select, {kept, x, scalar(0, x->dtype())});
 }
 
 Value* Builder::matmul(Value* a, Value* b) {

@@ -62,6 +62,12 @@ Shape Builder::sizes_of(Value* x) {
   return simplify(facts(), entry->second);
 }
 
+sym::Bool Builder::condition_of(Value* x) {
+  x = cast(reshape(x, {}), DType::boolean);
+  const std::optional<sym::Expr> formula = formulas_.of(x);
+  return formula ? facts().simplify(sym::Bool(*formula)) : sizes_of(cast(x, DType::i64))[0] != 0;
+}
+
 Value* Builder::constant(Tensor value) { return add(Constant(std::move(value))); }
 
 Value* Builder::scalar(double value, DType dtype) { return size(sym::Real(value), dtype); }
@@ -82,5 +88,9 @@ Value* Builder::sizes(const Shape& values) {
 }
 
 Value* Builder::iota(const sym::Int& count) { return add(Iota(facts().simplify(count))); }
+
+Value* Builder::positions(const Shape& shape, int64_t axis) {
+  return view(iota(shape[axis]), shape, {index_symbol(axis)});
+}
 
 }  // namespace anyshape

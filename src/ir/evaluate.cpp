@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "ir/ops/sources.h"
+
 #include "symbolic/text.h"
 
 namespace anyshape {
@@ -36,6 +36,8 @@ std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& inpu
       fits = sym::evaluate(type.shape[axis], symbols) == dims[axis];
     }
     if (!fits) fail("Input {} must be {}.", quote(graph.inputs()[i].name), to_string(type));
+    if (const auto& symbol = graph.inputs()[i].symbol)
+      symbols[*symbol] = *inputs[i].data<int64_t>();
   }
   apply_rules(graph.sizes(), 0, symbols);
   return evaluate_subgraph(graph, inputs, symbols);
@@ -58,8 +60,8 @@ std::vector<Tensor> evaluate_subgraph(const Graph& graph, const std::vector<Tens
     std::vector<Tensor> results = node->op().evaluate({*node, consume(node->inputs()), symbols});
     for (size_t i = 0; i < results.size(); ++i)
       live[node->outputs()[i].get()] = std::move(results[i]);
-    if (const auto* read = node->as<ReadSize>()) {
-      apply_rules(graph.sizes(), graph.facts().stage(read->symbol), symbols);
+    for (const sym::Int& symbol : node->op().defined_symbols()) {
+      apply_rules(graph.sizes(), graph.facts().stage(symbol), symbols);
     }
   }
   return consume(graph.outputs());

@@ -71,6 +71,8 @@ Formula of_integers(Fn fn, const Int& a, const Int& b) {
     case Fn::sub: return a - b;
     case Fn::mul: return a * b;
     case Fn::div: return trunc_div(a, b);
+    case Fn::floor_div: return floor_div(a, b);
+    case Fn::pow: return b.is(2) || b.is(3) ? Formula(a * a * (b.is(3) ? a : 1)) : std::nullopt;
     case Fn::mod: return mod(a, b);
     case Fn::fmod: return a - b * trunc_div(a, b);
     case Fn::min: return min(a, b);
@@ -105,6 +107,8 @@ Formula of_reals(Fn fn, const std::vector<Expr>& operands) {
     case Fn::mul: return step(Kind::real_mul);
     case Fn::div: return step(Kind::real_div);
     case Fn::sqrt: return step(Kind::real_sqrt);
+    case Fn::neg: return sym::real_step(Kind::real_mul, {sym::Real(-1.0), operands[0]});
+    
     case Fn::floor: return step(Kind::real_floor);
     case Fn::ceil: return step(Kind::real_ceil);
     case Fn::equal: return step(Kind::real_equal);
@@ -236,7 +240,8 @@ std::optional<Shape> Formulas::gather_index(const Node& gather, std::span<const 
     const Int index(formula);
     const Int& dim = table[result.size()];
     const auto in_range = [&](const Shape& at) {
-      return facts.proves(Bool(at_index(index >= -dim && index < dim, at)));
+      return facts.proves(
+          Bool(at_index(index >= (gather.as<Gather>()->wraps ? -dim : 0) && index < dim, at)));
     };
     if (!std::ranges::all_of(samples, in_range)) return std::nullopt;
     result.push_back(facts.simplify(select(index < 0, index + dim, index)));

@@ -63,6 +63,24 @@ T floored_remainder(T a, T b) {
   return left != 0 && is_negative(left) != is_negative(b) ? left + b : left;
 }
 
+/// As Python's //, which for floats is not always floor(a / b).
+template <class T>
+T floored_quotient(T a, T b) {
+  const T left = truncated_remainder(a, b);
+  const T correction = left != 0 && is_negative(left) != is_negative(b) ? 1 : 0;
+  if constexpr (std::is_integral_v<T>) {
+    return divide(a, b) - correction;
+  } else {
+    return b == 0 ? a / b : std::round((a - left) / b - correction);
+  }
+}
+
+/// A shift by any other count moves all the bits out.
+template <class T>
+bool is_shift(T count) {
+  return !is_negative(count) && count < static_cast<T>(8 * sizeof(T));
+}
+
 template <class T>
 T power(T base, T exponent) {
   if constexpr (std::is_integral_v<T>) {
@@ -154,6 +172,21 @@ constexpr std::array kFunctions{
     define<kFloats>(Fn::sigmoid, "sigmoid", [](double x) { return 1 / (1 + std::exp(-x)); }),
     define<kFloats>(Fn::gelu, "gelu", [](double x) { return gelu(x); }),
     define<kFloats>(Fn::gelu_tanh, "gelu_tanh", [](double x) { return gelu_tanh(x); }),
+    define<kFloats>(Fn::tan, "tan", [](auto x) { return std::tan(x); }),
+    define<kFloats>(Fn::asin, "asin", [](auto x) { return std::asin(x); }),
+    define<kFloats>(Fn::acos, "acos", [](auto x) { return std::acos(x); }),
+    define<kFloats>(Fn::atan, "atan", [](auto x) { return std::atan(x); }),
+    define<kFloats>(Fn::sinh, "sinh", [](auto x) { return std::sinh(x); }),
+    define<kFloats>(Fn::cosh, "cosh", [](auto x) { return std::cosh(x); }),
+    define<kFloats>(Fn::asinh, "asinh", [](auto x) { return std::asinh(x); }),
+    define<kFloats>(Fn::acosh, "acosh", [](auto x) { return std::acosh(x); }),
+    define<kFloats>(Fn::atanh, "atanh", [](auto x) { return std::atanh(x); }),
+    define<kFloats>(Fn::erfc, "erfc", [](auto x) { return std::erfc(x); }),
+    define<kFloats>(Fn::expm1, "expm1", [](auto x) { return std::expm1(x); }),
+    define<kFloats>(Fn::log1p, "log1p", [](auto x) { return std::log1p(x); }),
+    define<kFloats>(Fn::log2, "log2", [](auto x) { return std::log2(x); }),
+    define<kFloats>(Fn::log10, "log10", [](auto x) { return std::log10(x); }),
+    define<kFloats>(Fn::trunc, "trunc", [](auto x) { return std::trunc(x); }),
     define<kFloats, true>(Fn::is_nan, "is_nan", [](auto x) { return std::isnan(x); }),
     define<kBools>(Fn::logical_not, "logical_not", [](bool x) { return !x; }),
     define<kNumbers>(Fn::add, "add", [](auto a, auto b) { return wrapping(a) + wrapping(b); }),
@@ -163,8 +196,17 @@ constexpr std::array kFunctions{
     define<kNumbers>(Fn::mod, "mod", [](auto a, auto b) { return floored_remainder(a, b); }),
     define<kNumbers>(Fn::fmod, "fmod", [](auto a, auto b) { return truncated_remainder(a, b); }),
     define<kNumbers>(Fn::pow, "pow", [](auto a, auto b) { return power(a, b); }),
-    define<kAnything>(Fn::min, "min", [](auto a, auto b) { return a < b || a != a ? a : b; }),
-    define<kAnything>(Fn::max, "max", [](auto a, auto b) { return a > b || a != a ? a : b; }),
+    define<kAnything>(Fn::min, "min", [](auto a, auto b) { return a < b || std::isnan(a) ? a : b; }),
+    define<kAnything>(Fn::max, "max", [](auto a, auto b) { return a > b || std::isnan(a) ? a : b; }),
+    define<kNumbers>(Fn::floor_div, "floor_div", [](auto a, auto b) { return floored_quotient(a, b); }),
+    define<kFloats>(Fn::atan2, "atan2", [](auto a, auto b) { return std::atan2(a, b); }),
+    define<kFloats>(Fn::copysign, "copysign", [](auto a, auto b) { return std::copysign(a, b); }),
+    define<kFloats>(Fn::hypot, "hypot", [](auto a, auto b) { return std::hypot(a, b); }),
+    define<kIntegers>(Fn::bit_and, "bit_and", [](auto a, auto b) { return a & b; }),
+    define<kIntegers>(Fn::bit_or, "bit_or", [](auto a, auto b) { return a | b; }),
+    define<kIntegers>(Fn::bit_xor, "bit_xor", [](auto a, auto b) { return a ^ b; }),
+    define<kIntegers>(Fn::shift_left, "shift_left", [](auto a, auto b) { return is_shift(b) ? wrapping(a) << b : 0; }),
+    define<kIntegers>(Fn::shift_right, "shift_right", [](auto a, auto b) { return is_shift(b) ? a >> b : (is_negative(a) ? -1 : 0); }),
     define<kAnything, true>(Fn::equal, "equal", [](auto a, auto b) { return a == b; }),
     define<kNumbers, true>(Fn::less, "less", [](auto a, auto b) { return a < b; }),
     define<kNumbers, true>(Fn::less_equal, "less_equal", [](auto a, auto b) { return a <= b; }),

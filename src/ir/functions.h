@@ -12,8 +12,10 @@ namespace anyshape {
 // clang-format off
 enum class Fn : uint8_t {
   neg, abs, sign, floor, ceil, round, sqrt, exp, log, sin, cos, erf, tanh, sigmoid, gelu, gelu_tanh,
+  tan, asin, acos, atan, sinh, cosh, asinh, acosh, atanh, erfc, expm1, log1p, log2, log10, trunc,
   is_nan, logical_not,
   add, sub, mul, div, mod, fmod, pow, min, max,
+  floor_div, atan2, copysign, hypot, bit_and, bit_or, bit_xor, shift_left, shift_right,
   equal, less, less_equal, logical_and, logical_or, logical_xor,
   select,
 };

@@ -23,6 +23,13 @@ Value* Graph::add_input(std::string name, Type type) {
   return inputs_.back().value.get();
 }
 
+Value* Graph::add_size_input(std::string name, const sym::Int& symbol) {
+  sizes_->declare_integer(symbol);
+  Value* value = add_input(std::move(name), {DType::i64, {}});
+  inputs_.back().symbol = symbol;
+  return value;
+}
+
 std::vector<Type> Graph::infer(const Node& node) const {
   std::vector<Type> types = node.op().infer({node.op().name(), node.inputs(), facts()});
   for (Type& type : types) {
@@ -53,9 +60,9 @@ Node* Graph::put(std::unique_ptr<Node> node, const std::function<Value*(Value*)>
 void Graph::simplify_sizes() {
   for (Input& input : inputs_) input.value->type_.shape = simplify(facts(), input.declared.shape);
   for (const auto& node : nodes_) {
-    // A node with no results defines the symbols that it names.
-    if (node->outputs_.empty()) continue;
     for (const Attribute& attribute : node->op().attributes()) {
+      // These define symbols, and do not use them.
+      if (attribute.name == "symbol" || attribute.name == "defines") continue;
       std::visit(
           [&]<class T>(T* field) {
             if constexpr (std::is_base_of_v<sym::Expr, T>) *field = facts().simplify(*field);

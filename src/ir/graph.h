@@ -74,6 +74,7 @@ class Graph {
     std::string name;
     Type declared;  // Binds the symbols. The value's own type may be simplified.
     std::unique_ptr<Value> value;
+    std::optional<sym::Int> symbol = {};  // Takes the value of an int64 scalar, on entry.
   };
   using Nodes = std::vector<std::unique_ptr<Node>>;
 
@@ -88,6 +89,7 @@ class Graph {
   const std::vector<Value*>& outputs() const { return outputs_; }
 
   Value* add_input(std::string name, Type type);
+  Value* add_size_input(std::string name, const sym::Int& symbol);
   /// Appends a node and infers its types. Throws Error if the operands do not suit it.
   Node* add(std::unique_ptr<Op> op, std::vector<Value*> inputs, std::string origin = {});
   void set_outputs(std::vector<Value*> outputs) { outputs_ = std::move(outputs); }

@@ -93,6 +93,21 @@ bool is_affine(const Shape& map, int64_t rank) {
                              [&](const sym::Int& e) { return as_affine(e, rank).has_value(); });
 }
 
+std::optional<Shape> invert(const Shape& index, const Shape& shape, const Shape& source) {
+  Shape inverse(shape.size(), 0);
+  for (int64_t axis = 0; axis < std::ssize(source); ++axis) {
+    if (source[axis].is(1)) continue;
+    const std::optional<int64_t> target = index_axis(index[axis]);
+    if (!target || !inverse[*target].is(0) || !same(shape[*target], source[axis]))
+      return std::nullopt;
+    inverse[*target] = index_symbol(axis);
+  }
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (inverse[axis].is(0) && !shape[axis].is(1)) return std::nullopt;
+  }
+  return inverse;
+}
+
 Shape reshape_index(const Shape& from, const Shape& to) {
   Shape index(from.size(), 0);
   if (sym::product(from).is(0) || sym::product(to).is(0)) return index;

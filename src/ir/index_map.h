@@ -31,6 +31,10 @@ struct Affine {
 std::optional<Affine> as_affine(const sym::Int& e, int64_t rank);
 bool is_affine(const Shape& map, int64_t rank);
 
+/// If a view of `shape` with this index only reorders the axes of `source`, and adds or drops axes
+/// of size 1: the index of the view that undoes it.
+std::optional<Shape> invert(const Shape& index, const Shape& shape, const Shape& source);
+
 /// The coordinates in `from` of each element of its reshape to `to`.
 Shape reshape_index(const Shape& from, const Shape& to);
 

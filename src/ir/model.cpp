@@ -19,8 +19,11 @@ bool matches(const Graph& graph, const Model& model, bool may_omit) {
   size_t next = 0;
   for (const ModelInput& input : model.inputs) {
     if (next < graph.inputs().size() && graph.inputs()[next].name == input.name) {
-      if (!matches(graph.inputs()[next++].declared, input.type)) return false;
-    } else if (!may_omit || !input.default_value) {
+      const Graph::Input& read = graph.inputs()[next++];
+      if (!matches(read.declared, input.type) ||
+          read.symbol.has_value() != input.size_label.has_value())
+        return false;
+    } else if (!may_omit || !input.default_value || input.is_state) {
       return false;
     }
   }
@@ -29,11 +32,16 @@ bool matches(const Graph& graph, const Model& model, bool may_omit) {
 
 }  // namespace
 
+size_t Model::state_count() const {
+  return std::ranges::count(inputs, true, &ModelInput::is_state);
+}
+
 void verify(const Model& model) {
   const auto is_matching = [&](const Graph& graph) {
     return matches(graph, model, &graph != &model.graphs.back());
   };
-  if (model.graphs.empty() || !std::ranges::all_of(model.graphs, is_matching)) {
+  if (model.graphs.empty() || model.state_count() > model.output_names.size() ||
+      !std::ranges::all_of(model.graphs, is_matching)) {
     fail("The model's graphs do not match its inputs and outputs.");
   }
 }

@@ -13,6 +13,11 @@ struct ModelInput {
   /// A symbol here is only the model's label. Each graph gives every axis a symbol of its own.
   Type type;
   std::optional<Tensor> default_value = {};
+  /// The label of an int64 scalar that is a size. It is known on entry, like the sizes of axes.
+  std::optional<sym::Int> size_label = {};
+  /// Whether it is carried from call to call, starting from its default. Such inputs come last, and
+  /// as many outputs at the end are their next values.
+  bool is_state = false;
 };
 
 /// What a front end makes, and what an engine file holds.
@@ -22,6 +27,11 @@ struct Model {
   /// A call runs the first graph whose assumptions hold, and that has an input for each tensor
   /// given. The last graph assumes nothing.
   std::vector<Graph> graphs;
+  /// How Python maps a call's arguments and results to the inputs and outputs, as JSON. May be
+  /// empty.
+  std::string signature;
+
+  size_t state_count() const;
 };
 
 /// Throws Error unless each graph has the inputs and outputs of the model.

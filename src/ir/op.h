@@ -16,11 +16,16 @@ class Graph;
 class Node;
 class Value;
 
+/// A graph with sizes of its own, unlike the body of a region.
+struct Function {
+  std::shared_ptr<Graph> graph;
+};
+
 /// A named field of a primitive. Printing, parsing, comparing and simplifying all work from these.
 struct Attribute {
   std::string_view name;
   std::variant<bool*, int64_t*, double*, std::string*, DType*, Fn*, sym::Expr*, sym::Int*, Shape*,
-               Tensor*, std::shared_ptr<Graph>*>
+               Tensor*, std::shared_ptr<Graph>*, Function*>
       field;
 };
 
@@ -66,6 +71,8 @@ class Op {
   virtual std::vector<Attribute> attributes() { return {}; }
   virtual std::vector<Type> infer(const Operands& operands) const = 0;
   virtual std::vector<Tensor> evaluate(const Call& call) const = 0;
+  /// The sizes that it takes from data. Each starts a stage.
+  virtual Shape defined_symbols() const { return {}; }
 };
 
 /// The primitive of that name with default attributes, or null.

@@ -1,10 +1,12 @@
 // Every primitive.
 #pragma once
 
+#include "ir/ops/control.h"
 #include "ir/ops/elementwise.h"
-#include "ir/ops/gather.h"
+#include "ir/ops/indexing.h"
 #include "ir/ops/layout.h"
 #include "ir/ops/matmul.h"
+#include "ir/ops/positions.h"
 #include "ir/ops/region.h"
 #include "ir/ops/rows.h"
 #include "ir/ops/sources.h"

@@ -19,7 +19,9 @@ class Parser {
     lexer_.list(")", [&] {
       const std::string name = lexer_.name();
       lexer_.expect(":");
-      bind(name, graph_.add_input(name, type()));
+      const Type declared = type();
+      bind(name, lexer_.accept("=") ? graph_.add_size_input(name, sym::symbol(lexer_.name()))
+                                    : graph_.add_input(name, declared));
     });
     if (lexer_.accept("where")) graph_.sizes().add({.condition = sym::Bool(sym::parse(lexer_))});
     lexer_.expect("{");
@@ -155,6 +157,11 @@ class Parser {
   void read(std::shared_ptr<Graph>& body) {
     body = std::make_shared<Graph>(graph_.subgraph());
     Parser(lexer_, load_tensor_, *body).parse_graph();
+  }
+
+  void read(Function& function) {
+    function.graph = std::make_shared<Graph>();
+    Parser(lexer_, load_tensor_, *function.graph).parse_graph();
   }
 
   void read(Tensor& tensor) {

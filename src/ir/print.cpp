@@ -33,18 +33,20 @@ class Printer {
   Printer(const PrintOptions& options, std::string indent)
       : options_(options), indent_(std::move(indent)) {}
 
-  std::string print(const Graph& graph) {
+  std::string print(const Graph& graph, bool owns_sizes) {
     const auto clashes = [&](const Graph::Input& input) { return input.name.starts_with(prefix_); };
     while (std::ranges::any_of(graph.inputs(), clashes)) prefix_ += '_';
     std::string text = "graph(" +
                        join(graph.inputs(),
                             [&](const Graph::Input& input) {
                               names_[input.value.get()] = word_or_string(input.name);
-                              return word_or_string(input.name) + ": " + to_string(input.declared);
+                              return word_or_string(input.name) + ": " + to_string(input.declared) +
+                                     (input.symbol ? " = " + sym::to_string(*input.symbol) : "");
                             }) +
                        ") {\n";
-    if (indent_.empty()) {
-      for (const Sizes::Rule& rule : graph.sizes().rules()) text += "  " + print(rule) + "\n";
+    if (owns_sizes) {
+      for (const Sizes::Rule& rule : graph.sizes().rules())
+        text += indent_ + "  " + print(rule) + "\n";
     }
     for (const auto& node : graph.nodes()) text += indent_ + "  " + print(*node) + "\n";
     return text + indent_ + "  return " + names_of(graph.outputs()) + "\n" + indent_ + "}";
@@ -98,7 +100,10 @@ class Printer {
   static std::string print_field(const Shape& shape) { return sym::to_string(shape); }
 
   std::string print_field(const std::shared_ptr<Graph>& body) const {
-    return Printer(options_, indent_ + "  ").print(*body);
+    return Printer(options_, indent_ + "  ").print(*body, false);
+  }
+  std::string print_field(const Function& function) const {
+    return Printer(options_, indent_ + "  ").print(*function.graph, true);
   }
 
   std::string print_field(const Tensor& tensor) const {
@@ -122,7 +127,7 @@ class Printer {
 }  // namespace
 
 std::string to_string(const Graph& graph, const PrintOptions& options) {
-  return Printer(options, "").print(graph);
+  return Printer(options, "").print(graph, true);
 }
 
 }  // namespace anyshape

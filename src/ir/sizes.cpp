@@ -1,5 +1,7 @@
 #include "ir/sizes.h"
 
+#include <fmt/format.h>
+
 #include "base/error.h"
 #include "symbolic/text.h"
 
@@ -19,6 +21,15 @@ std::string describe(const Check& check,
   return text;
 }
 
+std::string explain_failure(const Check& check, const sym::ExprMap<sym::Wide>& values) {
+  const std::string problem = describe(check, [&](const sym::Int& size) {
+    const sym::Wide value = sym::evaluate(size, values);
+    return value == sym::kUndefined ? sym::to_string(size) : fmt::format("{}", value);
+  });
+  return fmt::format("{} {}.", check.origin.empty() ? "The model" : check.origin,
+                     problem.empty() ? "needs " + sym::to_string(check.condition) : problem);
+}
+
 void Sizes::declare_input(const Shape& shape) {
   for (const sym::Int& dim : shape) {
     if (dim.kind() == sym::Kind::symbol && !facts_.is_declared(dim)) {
@@ -31,6 +42,11 @@ void Sizes::require_new(const sym::Int& symbol) const {
   if (symbol.kind() != sym::Kind::symbol || facts_.is_declared(symbol)) {
     fail("{} is not a new symbol.", symbol);
   }
+}
+
+void Sizes::declare_integer(const sym::Int& symbol) {
+  require_new(symbol);
+  facts_.declare(symbol, sym::Range::int64());
 }
 
 void Sizes::declare_read(const sym::Int& symbol) {

@@ -15,7 +15,7 @@ struct Check {
     bound,    // The user asked for it.
   };
   Kind kind = Kind::require;
-  sym::Bool condition;
+  sym::Bool condition = {};
   std::string origin = {};   // The model's operator, such as `Add "/embeddings/Add"`.
   std::string problem = {};  // Continues the origin. Each "{}" stands for one of `values`.
   Shape values = {};
@@ -24,6 +24,9 @@ struct Check {
 /// `problem` with each "{}" replaced by `to_text` of the next value.
 std::string describe(const Check& check,
                      const std::function<std::string(const sym::Int&)>& to_text);
+
+/// The sentence for a call that fails the check with these sizes.
+std::string explain_failure(const Check& check, const sym::ExprMap<sym::Wide>& values);
 
 /// The symbols of a graph, and the rules about them in the order that a call applies them. A rule
 /// was simplified with the rules before it, and never with itself or a later one.
@@ -42,7 +45,9 @@ class Sizes {
 
   /// Declares each dim that is a new symbol.
   void declare_input(const Shape& shape);
-  /// Declares a symbol whose value a read_size node will take from data.
+  /// Declares a symbol that a call is given, and that may be negative.
+  void declare_integer(const sym::Int& symbol);
+  /// Declares a symbol whose value a node will take from data.
   void declare_read(const sym::Int& symbol);
   /// Names an expression, so that those built on it stay small. The prover sees only its range.
   void define(const sym::Int& symbol, const sym::Int& definition);

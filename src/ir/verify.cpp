@@ -43,9 +43,9 @@ class Verifier {
   }
 
   void check_node(const Node& node) {
-    if (const auto* read = node.as<ReadSize>()) {
-      if (stage_ == reads_.size() || !same(read->symbol, reads_[stage_++])) {
-        fail("The size {} is not the next to be read.", read->symbol);
+    for (const sym::Int& symbol : node.op().defined_symbols()) {
+      if (stage_ == reads_.size() || !same(symbol, reads_[stage_++])) {
+        fail("The size {} is not the next to be read.", symbol);
       }
     }
     for (const Attribute& attribute : node.op().attributes()) {
@@ -53,6 +53,7 @@ class Verifier {
           [&]<class T>(T* field) {
             if constexpr (std::is_base_of_v<sym::Expr, T>) check_symbols(*field, stage_);
             if constexpr (std::is_same_v<T, std::shared_ptr<Graph>>) check_graph(**field);
+            if constexpr (std::is_same_v<T, Function>) verify(*field->graph);
             if constexpr (std::is_same_v<T, Shape>) {
               for (const sym::Int& dim : *field)
                 check_symbols(dim, stage_, attribute.name == "index");

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "anyshape/error.h"
+#include "ir/index_map.h"
 #include "passes/passes.h"
 #include "passes/rewrite.h"
 
@@ -11,15 +12,18 @@ constexpr sym::Wide kAlwaysFolded = 1024;  // Elements.
 
 bool has_fixed_shape(const Value* x) { return fixed_dims(x->shape()).has_value(); }
 
+bool has_only_indices(const Shape& map) {
+  return std::ranges::all_of(map, [](const sym::Int& e) {
+    return std::ranges::all_of(
+        sym::symbols_of(e), [](const sym::Int& symbol) { return index_axis(symbol).has_value(); });
+  });
+}
+
 /// The constant that `x` is, or is a fixed view of.
 const Constant* constant_behind(const Value* x) {
   if (const auto* view = x->made_by<View>()) {
-    for (const sym::Int& index : view->index) {
-      for (const sym::Int& symbol : sym::symbols_of(index)) {
-        if (!symbol->name.starts_with('$')) return nullptr;
-      }
-    }
-    return has_fixed_shape(x) ? constant_behind(x->operand(0)) : nullptr;
+    return has_only_indices(view->index) && has_fixed_shape(x) ? constant_behind(x->operand(0))
+                                                               : nullptr;
   }
   return x->made_by<Constant>();
 }
@@ -34,6 +38,9 @@ Tensor evaluate_fixed(const Node& node) {
 bool is_foldable(const Node& node) {
   // A view of a constant costs nothing as it is, and shares its memory.
   if (node.inputs().empty() || node.as<View>() != nullptr || node.as<Region>() != nullptr)
+    return false;
+  if (const auto* scatter = node.as<Scatter>();
+      scatter != nullptr && !has_only_indices(scatter->index))
     return false;
   sym::Wide budget = kAlwaysFolded;
   for (const Value* input : node.inputs()) {
@@ -55,8 +62,8 @@ bool FoldConstants::run(Graph& graph) const {
     try {
       return b.constant(pool.intern(evaluate_fixed(node)));
     } catch (const Error&) {
-      return nullptr;  // A bad index or a division by zero is the call's to report, with its
-                       // origin.
+      // A bad index or a division by zero is the call's to report, with its origin.
+      return nullptr;
     }
   });
 }

@@ -22,14 +22,15 @@ class Key {
     if constexpr (std::is_base_of_v<sym::Expr, T>) {
       add(static_cast<const void*>(value.operator->()));  // Expressions are interned.
     } else if constexpr (std::is_scalar_v<T>) {
-      bytes_.append(reinterpret_cast<const char*>(&value),
-                    sizeof(T));  // NOLINT(bugprone-sizeof-expression)
+      // NOLINTNEXTLINE(bugprone-sizeof-expression)
+      bytes_.append(reinterpret_cast<const char*>(&value), sizeof(T));
     } else {
       add(value.size());
       for (const auto& item : value) add(item);
     }
   }
   void add(const std::shared_ptr<Graph>& body) { add(body.get()); }
+  void add(const Function& function) { add(function.graph); }
   void add(const Tensor& tensor) {
     constexpr int64_t kLargestCompared = 256;
     add(tensor.dtype());

@@ -52,6 +52,13 @@ struct RecognizeAttention {
   bool run(Graph& graph) const;
 };
 
+/// Moves transposes that change the last axis past the work that follows them. Between two
+/// convolutions they then cancel, and that work becomes an epilogue.
+struct SinkTransposes {
+  static constexpr std::string_view name = "sink-transposes";
+  bool run(Graph& graph) const;
+};
+
 /// Packs constant float32 matrices into panels. Matmuls of other types, which have no kernel of
 /// their own, become sums of products.
 struct LowerMatMuls {

@@ -67,12 +67,20 @@ void optimize(Graph& graph, ConstantPool& pool) {
   run(RecognizeGelu{}, graph);
   // Before fusion, which would make the first matmul's scores an epilogue and store them.
   run(RecognizeAttention{}, graph);
+  // After recognition, which looks for reductions along the last axis.
+  if (run(SinkTransposes{}, graph)) clean_up(graph, pool);
   run_required(LowerMatMuls{pool}, graph);
   run_required(
       is_listed("ANYSHAPE_SKIP", FuseRegions::name) ? FuseRegions{.max_nodes = 1} : FuseRegions{},
       graph);
   // Last, because packing has by now replaced most of them.
   run_required(OwnConstants{pool}, graph);
+  for (const auto& node : graph.nodes()) {
+    for (const Attribute& attribute : node->op().attributes()) {
+      if (Function* const* function = std::get_if<Function*>(&attribute.field))
+        optimize(*(*function)->graph, pool);
+    }
+  }
 }
 
 }  // namespace

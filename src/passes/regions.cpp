@@ -10,9 +10,19 @@ namespace anyshape {
 namespace {
 
 bool is_row_op(const Node& node) { return dynamic_cast<const RowOp*>(&node.op()) != nullptr; }
+bool picks_positions(const Node& node) {
+  return dynamic_cast<const Positions*>(&node.op()) != nullptr;
+}
 bool is_pointwise(const Node& node) {
   return node.as<Elementwise>() != nullptr || node.as<Cast>() != nullptr ||
          node.as<Gather>() != nullptr || node.as<Size>() != nullptr;
+}
+
+/// The range of a node's operands that it reads element by element.
+std::pair<size_t, size_t> tiled_operands(const Node& node) {
+  if (is_matmul(node)) return {0, 1};
+  if (node.as<Scatter>() != nullptr) return {1, 2};
+  return {node.as<Gather>() != nullptr ? 1 : 0, node.inputs().size()};
 }
 
 /// The shape that a growing group iterates over, and what that allows in.
@@ -21,13 +31,15 @@ class Domain {
   explicit Domain(const Node& root) : shape_(root.output()->shape()) {
     const auto* reduce = root.as<Reduce>();
     if (reduce != nullptr || is_matmul(root)) shape_ = root.input(0)->shape();
-    folds_columns_ = reduce != nullptr && reduce->axis != std::ssize(shape_) - 1;
-    needs_rows_ = reduce != nullptr || is_row_op(root);
+    if (root.as<Scatter>() != nullptr) shape_ = root.input(1)->shape();
+    is_pointwise_only_ = root.as<Scatter>() != nullptr ||
+                         (reduce != nullptr && reduce->axis != std::ssize(shape_) - 1);
+    needs_rows_ = is_pointwise_only_ || reduce != nullptr || is_row_op(root);
   }
 
   bool admit(const Node& node) {
     if (is_pointwise(node)) return true;
-    if (folds_columns_) return false;
+    if (is_pointwise_only_) return false;
     const Value* result = node.output();
     const bool is_full = same(result->shape(), shape_);
     if (node.as<Iota>() != nullptr) return is_full && !shape_[0].is(1);
@@ -53,7 +65,7 @@ class Domain {
 
  private:
   Shape shape_;
-  bool folds_columns_ = false;
+  bool is_pointwise_only_ = false;
   bool needs_rows_ = false;
 };
 
@@ -61,20 +73,19 @@ class Domain {
 
 bool needs_region(const Node& node) {
   return is_pointwise(node) || is_matmul(node) || is_row_op(node) || node.as<Reduce>() != nullptr ||
-         node.as<Iota>() != nullptr;
+         node.as<Iota>() != nullptr || node.as<Scatter>() != nullptr || picks_positions(node);
 }
 
 Group GroupFinder::grow(const Node& root, bool whole_rows) const {
   Group group{&root, {&root}};
-  if (is_matmul(root) && !whole_rows) return group;
+  if ((is_matmul(root) && !whole_rows) || picks_positions(root)) return group;
   Domain domain(root);
   std::unordered_map<const Value*, int> uses_inside;
   std::vector<const Node*> matmuls;
   for (size_t next = 0; next < group.members.size(); ++next) {
     const Node& member = *group.members[next];
-    // A gather's table and a matmul's right side are not read element by element.
-    const size_t end = is_matmul(member) ? 1 : member.inputs().size();
-    for (size_t i = member.as<Gather>() != nullptr ? 1 : 0; i < end; ++i) {
+    const auto [begin, end] = tiled_operands(member);
+    for (size_t i = begin; i < end; ++i) {
       const Value* operand = member.input(i);
       const Node* producer = operand->node();
       if (++uses_inside[operand] < uses_.at(operand) || producer == nullptr ||

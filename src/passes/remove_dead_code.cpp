@@ -11,8 +11,8 @@ bool RemoveDeadCode::run(Graph& graph) const {
   for (const Value* output : graph.outputs()) live.insert(output->node());
   Graph::Nodes nodes = graph.take_nodes();
   for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    // A node with no results defines a size, which checks may depend on.
-    if ((*node)->outputs().empty()) live.insert(node->get());
+    // Checks may depend on a size that a node defines.
+    if (!(*node)->op().defined_symbols().empty()) live.insert(node->get());
     if (!live.contains(node->get())) continue;
     for (const Value* input : (*node)->inputs()) live.insert(input->node());
   }

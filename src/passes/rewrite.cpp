@@ -15,7 +15,7 @@ bool rewrite(Graph& graph, const Rule& rule) {
   Builder b(graph);
   for (auto& taken : graph.take_nodes()) {
     const Node& node = *graph.put(std::move(taken), current);
-    if (node.outputs().size() != 1) continue;
+    if (node.outputs().size() != 1 || dynamic_cast<const Control*>(&node.op()) != nullptr) continue;
     b.set_origin(node.origin());
     Value* replacement = rule(b, node);
     if (replacement != nullptr && replacement != node.output())

@@ -12,8 +12,8 @@ namespace anyshape {
 /// Returns a value to stand for the node's result, or null to keep the node.
 using Rule = std::function<Value*(Builder&, const Node&)>;
 
-/// Applies the rule to each node with one result, in order, and then drops what is dead. A rule
-/// sees operands that are already rewritten.
+/// Applies the rule to each node with one result, other than control flow, in order, and then drops
+/// what is dead. A rule sees operands that are already rewritten.
 bool rewrite(Graph& graph, const Rule& rule);
 
 /// Whether an elementwise node applies `fn` to make `x`.

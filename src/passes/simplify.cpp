@@ -73,6 +73,8 @@ Value* apply_identities(Builder& b, const Node& node) {
       return b.cast(x->operand(0), cast->to);
     return x->dtype() == cast->to ? x : nullptr;
   }
+  if (node.as<Scatter>() != nullptr && sym::product(node.input(1)->shape()).is(0))
+    return node.input(0);
   if (const auto* reduce = node.as<Reduce>())
     return node.input(0)->dim(reduce->axis).is(1) ? node.input(0) : nullptr;
   if (is(y, Fn::select)) {

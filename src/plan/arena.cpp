@@ -20,12 +20,15 @@ std::vector<Lifetime> find_lifetimes(const Schedule& schedule) {
     lifetimes[layout.buffer] = {std::min(lifetimes[layout.buffer].first, step), step};
   };
   for (const Schedule::Stage& stage : schedule.stages) {
-    for (const Job& job : stage.jobs) {
-      std::ranges::for_each(job.operands, touch);
-      touch(job.result);
-      ++step;
+    auto branch = stage.branches.begin();
+    for (size_t job = 0;; ++job, ++step) {
+      for (; branch != stage.branches.end() && branch->position == job; ++branch)
+        std::ranges::for_each(branch->operands, touch);
+      if (job == stage.jobs.size()) break;
+      std::ranges::for_each(stage.jobs[job].operands, touch);
+      touch(stage.jobs[job].result);
     }
-    if (stage.read) touch(*stage.read);
+    if (stage.read) touch(stage.read->layout);
   }
   return lifetimes;
 }

@@ -19,7 +19,8 @@ struct Frame {
 };
 
 /// The body of a region, and where its operands and result lie. A body with no nodes is a copy.
-/// The result never overlaps an operand.
+/// The result never overlaps an operand, except that of a scatter, which already holds its table.
+/// The left side of a matmul may have its last axis split into several.
 struct Job {
   std::shared_ptr<const Graph> body;
   std::vector<Layout> operands;

@@ -2,10 +2,20 @@
 
 #include <algorithm>
 
+#include "anyshape/error.h"
 #include "base/memory.h"
 #include "plan/arena.h"
 
 namespace anyshape {
+namespace {
+
+std::vector<int64_t> values_of(const std::vector<Slot>& slots, const Frame& frame) {
+  std::vector<int64_t> values(slots.size());
+  std::ranges::transform(slots, values.begin(), [&](Slot slot) { return frame[slot]; });
+  return values;
+}
+
+}  // namespace
 
 Plan::Plan(const Graph& graph, const Backend& backend)
     : graph_(graph),
@@ -30,7 +40,9 @@ Plan::Plan(const Graph& graph, const Backend& backend)
     stage.scratch_offset = sizes_.size(arena.byte_count);
     stage.arena_bytes = sizes_.size(arena.byte_count + scratch);
     if (const auto& read = schedule_.stages[index].read)
-      stage.read_offset = sizes_.address(read->offset);
+      stage.read_offset = sizes_.address(read->layout.offset);
+    for (const Schedule::Branch& branch : schedule_.stages[index].branches)
+      add_branch(branch, backend, stage);
     arena_bytes_ = arena_bytes_ + arena.byte_count;
   }
   for (size_t i = 0; i < schedule_.buffers.size(); ++i) {
@@ -40,15 +52,28 @@ Plan::Plan(const Graph& graph, const Backend& backend)
   }
 }
 
+void Plan::add_branch(const Schedule::Branch& scheduled, const Backend& backend, Stage& stage) {
+  Branch& branch = stage.branches.emplace_back(Branch{&scheduled, {}, functions_.size()});
+  for (const Layout& operand : scheduled.operands)
+    branch.operand_dims.push_back(sizes_.sizes(operand.type.shape));
+  for (const Graph* function : scheduled.op->functions())
+    functions_.push_back(std::make_unique<Plan>(*function, backend));
+}
+
 Plan::Workspace Plan::make_workspace() const {
-  Workspace workspace{sizes_.make_state(), {}, std::vector<Workspace::Arena>(stages_.size())};
+  Workspace workspace{
+      sizes_.make_state(), {}, std::vector<Workspace::Arena>(stages_.size()), {}, {}};
+  for (const auto& function : functions_) workspace.functions.push_back(function->make_workspace());
   for (const Buffer& buffer : schedule_.buffers)
     workspace.buffers.push_back(buffer.constant.data());
   return workspace;
 }
 
 void Plan::bind_input(size_t index, const Tensor& tensor, Workspace& workspace) const {
-  sizes_.bind_input(index, tensor.shape(), workspace.sizes);
+  const bool is_size = graph_.inputs()[index].symbol.has_value();
+  sizes_.bind_input(index,
+                    is_size ? std::span<const int64_t>(tensor.data<int64_t>(), 1) : tensor.shape(),
+                    workspace.sizes);
   // A schedule starts with the buffers of the inputs.
   workspace.buffers[index] = tensor.data();
 }
@@ -68,27 +93,76 @@ Frame Plan::place_buffers(size_t stage, Workspace& workspace, std::span<Tensor> 
   frame.scratch = base + frame[stages_[stage].scratch_offset];
 
   for (const Output& output : stages_[stage].outputs) {
-    std::vector<int64_t> dims(output.dims.size());
-    std::ranges::transform(output.dims, dims.begin(), [&](Slot dim) { return frame[dim]; });
     const Buffer& buffer = schedule_.buffers[output.buffer];
-    outputs[buffer.index] = Tensor(buffer.type.dtype, std::move(dims));
+    outputs[buffer.index] = Tensor(buffer.type.dtype, values_of(output.dims, frame));
     workspace.buffers[output.buffer] = outputs[buffer.index].data();
   }
   return frame;
 }
 
-const Check* Plan::run(Workspace& workspace, std::span<Tensor> outputs) const {
-  for (int stage = 0;; ++stage) {
-    const Frame frame = place_buffers(stage, workspace, outputs);
-    for (const Step& step : stages_[stage].steps) {
-      if (frame[step.element_count] > 0) step.kernel->run(frame);
+void Plan::run_stage(size_t stage, Workspace& workspace, std::span<Tensor> outputs) const {
+  const Frame frame = place_buffers(stage, workspace, outputs);
+  const std::vector<Step>& steps = stages_[stage].steps;
+  size_t next = 0;
+  const auto run_until = [&](size_t end) {
+    for (; next < end; ++next) {
+      if (frame[steps[next].element_count] > 0) steps[next].kernel->run(frame);
     }
-    const std::optional<Layout>& read = schedule_.stages[stage].read;
-    if (!read) return nullptr;
-    const auto* values = reinterpret_cast<const int64_t*>(frame.buffers[read->buffer]);
-    sizes_.bind_read(stage + 1, values[frame[stages_[stage].read_offset]], workspace.sizes);
-    if (const Check* failed = sizes_.run(stage + 1, workspace.sizes)) return failed;
+  };
+  for (const Branch& branch : stages_[stage].branches) {
+    run_until(branch.scheduled->position);
+    run_branch(branch, frame, workspace);
   }
+  run_until(steps.size());
+}
+
+void Plan::run_branch(const Branch& branch, const Frame& frame, Workspace& workspace) const {
+  const Schedule::Branch& scheduled = *branch.scheduled;
+  std::vector<Tensor> operands;
+  for (size_t i = 0; i < scheduled.operands.size(); ++i) {
+    const Layout& layout = scheduled.operands[i];
+    operands.push_back(Tensor::borrow(layout.type.dtype, values_of(branch.operand_dims[i], frame),
+                                      frame.buffers[layout.buffer]));
+  }
+  const std::vector<Tensor> results = scheduled.op->run(
+      std::move(operands), [&](size_t function, const std::vector<Tensor>& inputs) {
+        function += branch.first_function;
+        return functions_[function]->call(inputs, workspace.functions[function]);
+      });
+  workspace.returned.resize(schedule_.buffers.size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    workspace.returned[scheduled.results[i]] = results[i];
+    workspace.buffers[scheduled.results[i]] = results[i].data();
+  }
+}
+
+std::vector<Tensor> Plan::call(const std::vector<Tensor>& inputs, Workspace& workspace) const {
+  for (size_t i = 0; i < inputs.size(); ++i) bind_input(i, inputs[i], workspace);
+  std::vector<Tensor> outputs(graph_.outputs().size());
+  const Check* failed = enter(workspace);
+  if (failed == nullptr) failed = run(workspace, outputs);
+  if (failed != nullptr)
+    throw Error(explain_failure(*failed, sizes_.symbol_values(workspace.sizes)));
+  return outputs;
+}
+
+int64_t Plan::read_size(size_t stage, const Workspace& workspace) const {
+  const Schedule::Read& read = schedule_.stages[stage].read.value();
+  if (read.axis) return workspace.returned[read.layout.buffer].shape()[*read.axis];
+  const int64_t offset = workspace.sizes.slots[static_cast<size_t>(stages_[stage].read_offset)];
+  return reinterpret_cast<const int64_t*>(workspace.buffers[read.layout.buffer])[offset];
+}
+
+const Check* Plan::run(Workspace& workspace, std::span<Tensor> outputs) const {
+  const Check* failed = nullptr;
+  for (int stage = 0; failed == nullptr; ++stage) {
+    run_stage(stage, workspace, outputs);
+    if (stage + 1 == std::ssize(stages_)) break;
+    sizes_.bind_read(stage + 1, read_size(stage, workspace), workspace.sizes);
+    failed = sizes_.run(stage + 1, workspace.sizes);
+  }
+  workspace.returned.clear();
+  return failed;
 }
 
 }  // namespace anyshape

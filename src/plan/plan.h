@@ -19,6 +19,8 @@ class Plan {
     SizeProgram::State sizes;
     std::vector<std::byte*> buffers;
     std::vector<Arena> arenas;
+    std::vector<Tensor> returned;  // By buffer, during a call that has control flow.
+    std::vector<Workspace> functions;
   };
 
   /// The graph and the back end must outlive the plan.
@@ -49,21 +51,35 @@ class Plan {
     size_t buffer;
     std::vector<Slot> dims;
   };
+  struct Branch {
+    const Schedule::Branch* scheduled;
+    std::vector<std::vector<Slot>> operand_dims;
+    size_t first_function;
+  };
   struct Stage {
     std::vector<std::pair<size_t, Slot>> offsets;  // Of buffers in the arena.
     std::vector<Output> outputs;
     std::vector<Step> steps;
+    std::vector<Branch> branches;
     Slot scratch_offset{};
     Slot arena_bytes{};
     Slot read_offset{};
   };
 
+  void add_branch(const Schedule::Branch& scheduled, const Backend& backend, Stage& stage);
   Frame place_buffers(size_t stage, Workspace& workspace, std::span<Tensor> outputs) const;
+
+  void run_stage(size_t stage, Workspace& workspace, std::span<Tensor> outputs) const;
+  void run_branch(const Branch& branch, const Frame& frame, Workspace& workspace) const;
+  /// Runs this plan as a function of control flow.
+  std::vector<Tensor> call(const std::vector<Tensor>& inputs, Workspace& workspace) const;
+  int64_t read_size(size_t stage, const Workspace& workspace) const;
 
   const Graph& graph_;
   Schedule schedule_;
   SizeProgram sizes_;
   std::vector<Stage> stages_;
+  std::vector<std::unique_ptr<Plan>> functions_;
   sym::Int arena_bytes_ = 0;
 };
 

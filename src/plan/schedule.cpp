@@ -3,53 +3,27 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "ir/index_map.h"
 #include "ir/ops.h"
+#include "plan/placement.h"
 
 namespace anyshape {
 namespace {
 
-/// The strides to give `x` so that this view of it is dense, if the view only reorders leading
-/// axes.
-std::optional<Shape> strides_before_transpose(const Value& x, const View& view) {
-  const Shape dense = dense_strides(view.shape);
-  Shape strides;
-  std::vector<int64_t> seen;
-  for (int64_t axis = 0; axis < x.rank(); ++axis) {
-    const std::optional<int64_t> target = index_axis(view.index[axis]);
-    if (x.dim(axis).is(1)) {
-      strides.emplace_back(0);
-    } else if (target && same(view.shape[*target], x.dim(axis)) &&
-               std::ranges::count(seen, *target) == 0) {
-      strides.push_back(dense[*target]);
-      seen.push_back(*target);
-    } else {
-      return std::nullopt;
-    }
-  }
-  const bool covers_all = same(sym::product(view.shape), sym::product(x.shape()));
-  return covers_all && !strides.empty() && strides.back().is(1) ? std::optional(strides)
-                                                                : std::nullopt;
-}
-
 class Scheduler {
  public:
-  explicit Scheduler(const Graph& graph) : graph_(graph), uses_(count_uses(graph)) {}
+  explicit Scheduler(const Graph& graph) : graph_(graph), placement_(graph) {}
 
   Schedule run() {
     schedule_.stages.emplace_back();
-    for (const auto& node : graph_.nodes()) {
-      if (node->as<Reshape>() != nullptr) prefer_dense(node->input(0));
-    }
-    for (const Value* output : graph_.outputs()) prefer_dense(output);
     for (size_t i = 0; i < graph_.inputs().size(); ++i) {
       const Value* input = graph_.inputs()[i].value.get();
       layouts_[input] = add_buffer({Buffer::Kind::input, input->type(), i});
     }
     for (const auto& node : graph_.nodes()) {
       if (node->as<ReadSize>() != nullptr) {
-        schedule_.stages.back().read = layouts_.at(node->input(0));
-        schedule_.stages.emplace_back();
+        end_stage({layouts_.at(node->input(0))});
+      } else if (const auto* control = dynamic_cast<const Control*>(&node->op())) {
+        add_branch(*node, *control);
       } else {
         layouts_[node->output()] = place(*node);
       }
@@ -59,16 +33,20 @@ class Scheduler {
   }
 
  private:
-  /// Lets a kernel write its result already transposed, as attention does to merge its heads.
-  void prefer_dense(const Value* x) {
-    const auto* view = x->made_by<View>();
-    if (view == nullptr || uses_.at(x->operand(0)) > 1) return;
-    if (auto strides = strides_before_transpose(*x->operand(0), *view))
-      preferred_[x->operand(0)] = std::move(*strides);
+  int stage() const { return static_cast<int>(schedule_.stages.size()) - 1; }
+
+  void end_stage(Schedule::Read read) {
+    schedule_.stages.back().read = std::move(read);
+    schedule_.stages.emplace_back();
+  }
+
+  bool is_known(const Shape& shape, int stage) const {
+    return std::ranges::all_of(
+        shape, [&](const sym::Int& dim) { return graph_.facts().stage(dim) <= stage; });
   }
 
   Layout add_buffer(Buffer buffer) {
-    buffer.stage = static_cast<int>(schedule_.stages.size()) - 1;
+    buffer.stage = stage();
     schedule_.buffers.push_back(std::move(buffer));
     return Layout::dense(schedule_.buffers.size() - 1, schedule_.buffers.back().type);
   }
@@ -82,11 +60,39 @@ class Scheduler {
     return to;
   }
 
-  Layout place(const Node& node) {
-    const Type& type = node.output()->type();
+  /// Where the operand of this number lies in the concat's result.
+  Layout part_of(const Node& concat, size_t number) {
+    Layout part = home(concat.output());
+    const int64_t axis = concat.as<Concat>()->axis;
+    for (size_t i = 0; i < number; ++i)
+      part.offset = part.offset + concat.input(i)->dim(axis) * part.strides[axis];
+    part.type = concat.input(number)->type();
+    return part;
+  }
+
+  /// Where a computed value is written.
+  Layout home(const Value* x) {
+    if (layouts_.contains(x)) return layouts_[x];
+    const Node* concat = placement_.concat(x);
+    const auto is_ready = [&](const Value* part) { return is_known(part->shape(), stage()); };
+    if (concat != nullptr && std::ranges::all_of(concat->inputs(), is_ready)) {
+      return layouts_[x] = part_of(
+                 *concat, std::ranges::find(concat->inputs(), x) - concat->inputs().begin());
+    }
+    Layout layout = add_temporary(x->type());
+    if (const Shape* strides = placement_.strides(x)) layout.strides = *strides;
+    return layouts_[x] = layout;
+  }
+
+  std::vector<Layout> operands_of(const Node& node) const {
     std::vector<Layout> operands;
     for (const Value* input : node.inputs()) operands.push_back(layouts_.at(input));
+    return operands;
+  }
 
+  Layout place(const Node& node) {
+    const Type& type = node.output()->type();
+    const std::vector<Layout> operands = operands_of(node);
     if (const auto* constant = node.as<Constant>()) {
       return add_buffer(
           {.kind = Buffer::Kind::constant, .type = type, .constant = constant->value});
@@ -94,23 +100,52 @@ class Scheduler {
     if (const auto* view = node.as<View>()) return operands[0].viewed(*view, graph_.facts());
     if (node.as<Reshape>() != nullptr) {
       if (auto layout = operands[0].reshaped(type.shape, graph_.facts())) return *layout;
+      if (placement_.is_only_matmul_depth(node)) return operands[0];
       return Layout::dense(copy(operands[0], add_temporary(operands[0].type)).buffer, type);
     }
-    Layout result = add_temporary(type);
-    if (const auto* concat = node.as<Concat>()) {
-      sym::Int offset = 0;
-      for (const Layout& part : operands) {
-        copy(part, {result.buffer, part.type, result.strides, offset});
-        offset = offset + part.type.shape[concat->axis] * result.strides[concat->axis];
+    if (node.as<Concat>() != nullptr) {
+      for (size_t i = 0; i < operands.size(); ++i) {
+        const Layout part = part_of(node, i);
+        if (part.buffer != operands[i].buffer) copy(operands[i], part);
       }
-      return result;
+      return home(node.output());
     }
     const auto* region = node.as<Region>();
     if (region == nullptr)
       fail("A {} node is outside any region, so no kernel runs it.", node.op().name());
-    if (preferred_.contains(node.output())) result.strides = preferred_[node.output()];
-    schedule_.stages.back().jobs.push_back({region->body, std::move(operands), result});
-    return result;
+    Job job{region->body, operands, {}};
+    const bool scatters = region->body->outputs()[0]->made_by<Scatter>() != nullptr;
+    job.result = scatters ? prepare_table(node, job) : home(node.output());
+    return schedule_.stages.back().jobs.emplace_back(std::move(job)).result;
+  }
+
+  /// A scatter writes into its table, which is a copy unless nothing else needs the original.
+  Layout prepare_table(const Node& node, const Job& job) {
+    const Value* parameter = job.body->outputs()[0]->operand(0);
+    const Layout& table = job.layout_of(parameter);
+    const bool is_spare = placement_.is_spare(node.input(&table - job.operands.data())) &&
+                          count_uses(*job.body).at(parameter) == 1;
+    return is_spare ? table : copy(table, home(node.output()));
+  }
+
+  void add_branch(const Node& node, const Control& op) {
+    std::vector<Layout> operands = operands_of(node);
+    for (Layout& operand : operands) {
+      if (!operand.is_dense()) operand = copy(operand, add_temporary(operand.type));
+    }
+    std::vector<size_t> results;
+    for (const auto& result : node.outputs()) {
+      layouts_[result.get()] = add_buffer({Buffer::Kind::returned, result->type()});
+      results.push_back(layouts_[result.get()].buffer);
+    }
+    Schedule::Stage& current = schedule_.stages.back();
+    current.branches.push_back({&op, current.jobs.size(), std::move(operands), std::move(results)});
+    auto symbol = op.defines.begin();
+    for (const auto& result : node.outputs()) {
+      for (int64_t axis = 0; axis < result->rank(); ++axis) {
+        if (!symbol++->is(0)) end_stage({layouts_[result.get()], axis});
+      }
+    }
   }
 
   /// The caller owns each output, so one that is not a whole buffer of its own is copied.
@@ -118,20 +153,16 @@ class Scheduler {
     const Type& type = graph_.outputs()[index]->type();
     const Layout& layout = layouts_.at(graph_.outputs()[index]);
     const Buffer& source = schedule_.buffers[layout.buffer];
-    const auto is_known = [&](const sym::Int& dim) {
-      return graph_.facts().stage(dim) <= source.stage;
-    };
     const bool is_whole = source.kind == Buffer::Kind::temporary && layout.is_dense() &&
                           same(sym::product(type.shape), sym::product(source.type.shape)) &&
-                          std::ranges::all_of(type.shape, is_known);
+                          is_known(type.shape, source.stage);
     const size_t target = is_whole ? layout.buffer : copy(layout, add_temporary(type)).buffer;
     Buffer& buffer = schedule_.buffers[target];
     buffer = {Buffer::Kind::output, type, index, buffer.stage};
   }
 
   const Graph& graph_;
-  std::unordered_map<const Value*, int> uses_;
-  std::unordered_map<const Value*, Shape> preferred_;
+  Placement placement_;
   std::unordered_map<const Value*, Layout> layouts_;
   Schedule schedule_;
 };

@@ -1,11 +1,13 @@
 #pragma once
 
+#include "ir/ops/control.h"
 #include "plan/backend.h"
 
 namespace anyshape {
 
 struct Buffer {
-  enum class Kind : uint8_t { input, constant, temporary, output };
+  /// One that is `returned` is a result of control flow, which allocates it.
+  enum class Kind : uint8_t { input, constant, temporary, output, returned };
   Kind kind;
   Type type;
   size_t index = 0;  // Among the graph's inputs or outputs.
@@ -18,9 +20,22 @@ struct Buffer {
 /// The jobs that run a graph, in order, on buffers that have no addresses yet. Views and most
 /// reshapes have become strides.
 struct Schedule {
+  /// Control flow. Its operands are dense.
+  struct Branch {
+    const Control* op;
+    size_t position;  // It runs before the job of this number.
+    std::vector<Layout> operands;
+    std::vector<size_t> results;
+  };
+  /// A size from data: an element, or the size of an axis of a returned buffer.
+  struct Read {
+    Layout layout;
+    std::optional<int64_t> axis = {};
+  };
   struct Stage {
     std::vector<Job> jobs;
-    std::optional<Layout> read;  // The size from data that ends the stage.
+    std::vector<Branch> branches;
+    std::optional<Read> read;  // It ends the stage.
   };
   std::vector<Buffer> buffers;
   std::vector<Stage> stages;

@@ -8,14 +8,18 @@
 namespace anyshape {
 
 SizeProgram::SizeProgram(const Graph& graph) : facts_(graph.facts()), stages_(1) {
+  static const Check kDeclared{.origin = "A function",
+                               .problem = "got an input of another shape than it declares"};
   for (const Graph::Input& input : graph.inputs()) {
     std::vector<Register>& axes = input_axes_.emplace_back();
-    for (const sym::Int& dim : input.declared.shape) {
+    for (const sym::Int& dim : input.symbol ? Shape{*input.symbol} : input.declared.shape) {
       axes.push_back(new_register());
-      if (dim.is_constant()) continue;
-      if (dim.kind() != sym::Kind::symbol || !registers_.emplace(dim, axes.back()).second) {
-        fail("Each axis of an input needs a symbol of its own, and {} is not one.", dim);
-      }
+      if (dim.is_constant() ||
+          (dim.kind() == sym::Kind::symbol && registers_.emplace(dim, axes.back()).second))
+        continue;
+      const sym::Int given = sym::symbol(fmt::format("$given{}", axes.back()));
+      registers_[given] = axes.back();
+      stages_[0].checks.emplace_back(compile(given == dim), &kDeclared);
     }
   }
   for (const Sizes::Rule& rule : graph.sizes().rules()) {
@@ -38,7 +42,7 @@ SizeProgram::Register SizeProgram::new_register(sym::Wide initial) {
 SizeProgram::Register SizeProgram::compile(const sym::Expr& e) {
   if (const auto found = registers_.find(e); found != registers_.end()) return found->second;
   if (e.is_constant()) return registers_[e] = new_register(e->value);
-  ANYSHAPE_ASSERT(e.kind() != sym::Kind::symbol);
+  if (e.kind() == sym::Kind::symbol) fail("The size {} is used before it is defined.", sym::Int(e));
 
   const int stage = facts_.stage(e);
   const auto emit = [&](sym::Kind kind, Register a, Register b, Register c) {

@@ -32,6 +32,7 @@ class SizeProgram {
   State make_state() const;
 
   /// Takes the sizes of one of the graph's inputs, whose rank and fixed dims are already checked.
+  /// For an input that is a size, `dims` holds its value.
   void bind_input(size_t input, std::span<const int64_t> dims, State& state) const;
   /// Takes the size from data that starts this stage.
   void bind_read(int stage, int64_t value, State& state) const;

@@ -2,15 +2,18 @@
 
 #include <filesystem>
 
-#include "frontend/onnx/import.h"
+#include "frontend/import.h"
 #include "runtime/executable.h"
 
 namespace anyshape {
 
 /// Opens a model file. A saved engine gets a message that says what it is.
-onnx::Source open_model(const std::filesystem::path& path);
+std::unique_ptr<ModelSource> open_model(const std::filesystem::path& path);
 
-std::shared_ptr<const Executable> compile_source(onnx::Source& source,
+/// Throws Error for what is wrong with the options whatever the model is.
+void check_options(const CompileOptions& options);
+
+std::shared_ptr<const Executable> compile_source(ModelSource& source,
                                                  const CompileOptions& options);
 
 }  // namespace anyshape

@@ -109,18 +109,21 @@ std::string Diagnosis::explain_range(const std::vector<Axis>& involved,
 std::string Diagnosis::explain(const Graph& graph, const Check& check,
                                const sym::ExprMap<sym::Wide>& values,
                                std::span<const Tensor* const> inputs) const {
-  const std::string problem = describe(check, [&](const sym::Int& size) {
-    const sym::Wide value = sym::evaluate(size, values);
-    return value == sym::kUndefined ? sym::to_string(size) : fmt::format("{}", value);
-  });
-  std::string reason =
-      fmt::format("{} {}.", check.origin.empty() ? "The model" : check.origin,
-                  problem.empty() ? "needs " + sym::to_string(check.condition) : problem);
+  std::string reason = explain_failure(check, values);
   const std::vector<Axis> involved = axes_behind(graph, check);
   std::string headline = check.kind == Check::Kind::bound ? "" : explain_mismatch(involved, inputs);
   if (headline.empty()) headline = explain_range(involved, inputs);
   if (!headline.empty()) return headline + "\n  " + reason;
   for (const Axis at : involved) reason += source(at, inputs);
+  const Shape symbols = sym::symbols_of(check.condition);
+  for (const Graph::Input& input : graph.inputs()) {
+    if (std::ranges::none_of(symbols, [&](const sym::Int& symbol) {
+          return input.symbol && same(symbol, *input.symbol);
+        }))
+      continue;
+    reason +=
+        fmt::format("\n  Input {} is {}.", quote(input.name), values.at(input.symbol.value()));
+  }
   return reason;
 }
 

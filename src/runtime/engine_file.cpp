@@ -67,10 +67,10 @@ std::string make_header(const Model& model, BlobWriter& blobs) {
     const auto dtype = builder.CreateString(anyshape::name(input.type.dtype));
     const auto labels = builder.CreateVectorOfStrings(dims);
     const auto& value = input.default_value;
-    inputs.push_back(value ? file::CreateInput(builder, name, dtype, labels,
-                                               static_cast<int64_t>(blobs.add(*value)),
-                                               builder.CreateVector(value->shape()))
-                           : file::CreateInput(builder, name, dtype, labels));
+    inputs.push_back(file::CreateInput(
+        builder, name, dtype, labels, value ? static_cast<int64_t>(blobs.add(*value)) : -1,
+        value ? builder.CreateVector(value->shape()) : 0,
+        input.size_label ? builder.CreateString((*input.size_label)->name) : 0, input.is_state));
   }
   std::vector<std::string> graphs;
   for (const Graph& graph : model.graphs) {
@@ -80,7 +80,7 @@ std::string make_header(const Model& model, BlobWriter& blobs) {
   builder.Finish(file::CreateHeader(
       builder, builder.CreateString(ANYSHAPE_VERSION), builder.CreateVector(inputs),
       builder.CreateVectorOfStrings(model.output_names), builder.CreateVectorOfStrings(graphs),
-      builder.CreateVectorOfStructs(blobs.table())));
+      builder.CreateVectorOfStructs(blobs.table()), builder.CreateString(model.signature)));
   return {reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()};
 }
 
@@ -125,6 +125,7 @@ class Reader {
             return tensor(number, dtype, std::move(shape));
           }));
     }
+    model.signature = flatbuffers::GetString(header_->signature());
     verify(model);
     return model;
   }
@@ -166,6 +167,8 @@ class Reader {
     if (const auto* dims = input.default_dims())
       result.default_value =
           tensor(input.default_blob(), dtype->dtype, {dims->begin(), dims->end()});
+    if (input.size_label() != nullptr) result.size_label = sym::symbol(input.size_label()->str());
+    result.is_state = input.is_state();
     return result;
   }
 

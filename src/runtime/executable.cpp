@@ -30,8 +30,8 @@ bool fits(const std::vector<int64_t>& dims, const Shape& shape) {
 
 }  // namespace
 
-Executable::Executable(Model model, std::optional<int> threads)
-    : model_(std::move(model)), backend_(threads), diagnosis_(model_) {
+Executable::Executable(Model model, std::optional<int> threads, bool use_openmp)
+    : model_(std::move(model)), backend_(threads, use_openmp), diagnosis_(model_) {
   for (const Graph& graph : model_.graphs) {
     Route& route = routes_.emplace_back(Route{std::make_unique<Plan>(graph, backend_), {}, {}});
     for (size_t i = 0; i < model_.inputs.size(); ++i) {
@@ -47,6 +47,8 @@ Executable::Executable(Model model, std::optional<int> threads)
     outputs_.push_back(
         describe(model_.output_names[i], model_.graphs[0].outputs()[i]->type(), false));
   }
+  inputs_.resize(inputs_.size() - model_.state_count());
+  outputs_.resize(outputs_.size() - model_.state_count());
 }
 
 std::unique_ptr<Executable::Context, Executable::Release> Executable::acquire() const {
@@ -57,8 +59,8 @@ std::unique_ptr<Executable::Context, Executable::Release> Executable::acquire() 
   } else {
     context = std::make_unique<Context>();
     for (const Route& route : routes_) context->workspaces.push_back(route.plan->make_workspace());
-    context->inputs.resize(inputs_.size());
-    context->converted.reserve(inputs_.size());
+    context->inputs.resize(model_.inputs.size());
+    context->converted.reserve(model_.inputs.size());
   }
   return {context.release(), {this}};
 }
@@ -92,14 +94,16 @@ const Tensor& Executable::accept(size_t index, const Tensor* given, Context& con
       cast(is_aligned ? *given : given->clone(), input.type.dtype));
 }
 
+void Executable::check_count(size_t given) const {
+  if (given > inputs_.size()) fail("The model has {} inputs, but got {}.", inputs_.size(), given);
+}
+
 std::vector<Tensor> Executable::run(std::span<const std::optional<Tensor>> given) const {
-  if (given.size() > inputs_.size())
-    fail("The model has {} inputs, but got {}.", inputs_.size(), given.size());
   const auto is_given = [&](size_t index) {
     return index < given.size() && given[index].has_value();
   };
   const auto context = acquire();
-  for (size_t i = 0; i < inputs_.size(); ++i)
+  for (size_t i = 0; i < model_.inputs.size(); ++i)
     context->inputs[i] = &accept(i, is_given(i) ? &*given[i] : nullptr, *context);
 
   for (size_t index = 0; index < routes_.size(); ++index) {
@@ -112,7 +116,7 @@ std::vector<Tensor> Executable::run(std::span<const std::optional<Tensor>> given
     const Check* failed = plan.enter(workspace);
     if (failed != nullptr && index + 1 < routes_.size()) continue;
 
-    std::vector<Tensor> outputs(outputs_.size());
+    std::vector<Tensor> outputs(model_.output_names.size());
     if (failed == nullptr) failed = plan.run(workspace, outputs);
     if (failed == nullptr) return outputs;
     throw Error(diagnosis_.explain(plan.graph(), *failed,

@@ -13,16 +13,20 @@ namespace anyshape {
 /// What an Engine refers to: an optimized model, and a plan for each of its graphs.
 class Executable {
  public:
-  Executable(Model model, std::optional<int> threads);
+  Executable(Model model, std::optional<int> threads, bool use_openmp = false);
 
   const Model& model() const { return model_; }
   const cpu::CpuBackend& backend() const { return backend_; }
+  /// These two leave out the state.
   const std::vector<TensorInfo>& inputs() const { return inputs_; }
   const std::vector<TensorInfo>& outputs() const { return outputs_; }
   /// The plan of model().graphs[index].
   const Plan& plan(size_t index) const { return *routes_[index].plan; }
 
-  /// Takes the inputs in the model's order. Those at the end may be missing.
+  /// Throws Error if that is more than inputs() has.
+  void check_count(size_t given) const;
+  /// Takes and gives tensors in the model's order, the state included. Inputs at the end may be
+  /// missing.
   std::vector<Tensor> run(std::span<const std::optional<Tensor>> given) const;
 
  private:

@@ -57,7 +57,8 @@ std::string list_kernels(const Schedule& schedule) {
   std::vector<std::pair<std::string, int>> kinds;
   size_t total = 0;
   for (const Schedule::Stage& stage : schedule.stages) {
-    total += stage.jobs.size();
+    total += stage.jobs.size() + stage.branches.size();
+    for (const Schedule::Branch& branch : stage.branches) kinds.emplace_back(branch.op->name(), 1);
     for (const Job& job : stage.jobs) {
       const std::string kind =
           fmt::format("{} -> {}", describe_job(job), to_string(job.result.type));

@@ -63,7 +63,8 @@ std::optional<Text> print_remainder(const Int& e) {
 Text print_sum(const Int& e) {
   if (std::optional<Text> remainder = print_remainder(e)) return *remainder;
   std::vector<Term> terms = Polynomial(e).terms();
-  std::ranges::stable_partition(terms, [](const Term& term) { return term.coefficient > 0; });
+  std::stable_partition(terms.begin(), terms.end(),
+                        [](const Term& term) { return term.coefficient > 0; });
   std::string text;
   for (const Term& term : terms) {
     const bool negative = term.coefficient < 0;

@@ -24,7 +24,7 @@ class Kernels : public testing::TestWithParam<const cpu::Simd*> {
     SCOPED_TRACE(text);
     const Graph reference = parse_graph(text);
     const Model model = optimized(text);
-    const cpu::CpuBackend backend(3, *GetParam());
+    const cpu::CpuBackend backend(3, false, *GetParam());
     const Plan plan(model.graphs[0], backend);
     Plan::Workspace workspace = plan.make_workspace();
     constexpr int kCalls = 24;
@@ -59,7 +59,7 @@ class Kernels : public testing::TestWithParam<const cpu::Simd*> {
 
   static Tensor run_once(const std::string& text, const Tensor& x) {
     const Model model = optimized(text);
-    const cpu::CpuBackend backend(1, *GetParam());
+    const cpu::CpuBackend backend(1, false, *GetParam());
     const Plan plan(model.graphs[0], backend);
     Plan::Workspace workspace = plan.make_workspace();
     return run(plan, workspace, {x})[0];
@@ -131,7 +131,7 @@ TEST_P(Kernels, Elementwise) {
 TEST_P(Kernels, OtherTypes) {
   check(R"(graph(x: i64[m, n], y: f16[m2], z: f64[n2]) where m2 == m and n2 == n {
     wide = cast(view(y, shape=[m, n], index=[$0]), to=f64)
-    return mul(add(cast(x, to=f64), wide), view(z, shape=[m, n], index=[$1])), cumulative_sum(x),
+    return mul(add(cast(x, to=f64), wide), view(z, shape=[m, n], index=[$1])), scan(x, with=add),
            add(iota(count=n), view(size(value=m * 3, dtype=i64), shape=[n], index=[]))
   })");
 }

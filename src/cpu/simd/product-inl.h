@@ -41,7 +41,7 @@ void multiply_block(const Product& p, int64_t row, int64_t column, Fetch fetch) 
   }
 #pragma GCC unroll 8
   for (int r = 0; r < kRows; ++r) {
-    a[r] = p.a + (row + r) * p.a_row_stride;
+    a[r] = p.a + p.a_rows[row + r];
 #pragma GCC unroll 8
     for (int v = 0; v < kVectors; ++v) sums[r][v] = all(0);
   }

@@ -103,7 +103,7 @@ HWY_INLINE Vec quick_maximum(Vec a, Vec b) { return hn::Max(a, b); }
 constexpr int64_t kRowsTogether = 8;
 
 inline void softmax(const Tile& result, const Tile& x, int64_t rows, int64_t columns,
-                    bool nan_to_zero) {
+                    bool nan_to_zero, bool masked_to_zero) {
   for (int64_t first = 0; first < rows; first += kRowsTogether) {
     const int64_t count = std::min(kRowsTogether, rows - first);
     std::array<float, kRowsTogether> largest{};
@@ -112,6 +112,8 @@ inline void softmax(const Tile& result, const Tile& x, int64_t rows, int64_t col
       const Vec lanes = fold_lanes<quick_maximum>(x.row<float>(first + i), columns, all(-INFINITY),
                                                   all(-INFINITY), Unchanged());
       largest[i] = hn::GetLane(hn::MaxOfLanes(kFloats, lanes));
+      // The total is then 0, unless the row holds a NaN.
+      if (masked_to_zero && largest[i] == -INFINITY) largest[i] = 0;
     }
     for (int64_t i = 0; i < count; ++i) {
       for (int64_t at = 0; at < columns; at += kSumBlock) {
@@ -121,7 +123,7 @@ inline void softmax(const Tile& result, const Tile& x, int64_t rows, int64_t col
     }
     for (int64_t i = 0; i < count; ++i) {
       float* y = result.row<float>(first + i);
-      if (nan_to_zero && std::isnan(total[i])) {
+      if (total[i] == 0 || (nan_to_zero && std::isnan(total[i]))) {
         std::fill_n(y, columns, 0.0F);
       } else {
         rescale(y, y, columns, all(0), all(1 / static_cast<float>(total[i])));

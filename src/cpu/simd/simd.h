@@ -35,7 +35,7 @@ struct Product {
   int64_t columns;
   int64_t depth;
   const float* a;
-  int64_t a_row_stride;
+  const int64_t* a_rows;  // Where each row starts, from `a`.
   int64_t a_depth_stride;
   const float* panels;  // b, as Linear lays it out.
   int64_t panel_stride;
@@ -56,7 +56,7 @@ struct Simd {
   Map (*map)(Fn fn);
   Fold (*fold)(Fn fn);
   void (*softmax)(const Tile& result, const Tile& x, int64_t rows, int64_t columns,
-                  bool nan_to_zero);
+                  bool nan_to_zero, bool masked_to_zero);
   void (*normalize)(const Tile& result, const Tile& x, int64_t rows, int64_t columns,
                     double epsilon, bool centered);
   void (*multiply)(const Product& product);

@@ -33,12 +33,6 @@ ModelProto parse_or_fail(std::string_view bytes, const std::string& what) {
     fail("{} is a Git LFS pointer, not the model itself. Fetch the model with \"git lfs pull\".",
          what);
   }
-  if (bytes.starts_with("PK")) {
-    fail(
-        "{} is a ZIP archive, such as a PyTorch checkpoint, not an ONNX model. Export it with "
-        "torch.onnx.export.",
-        what);
-  }
   fail("{} is not an ONNX model, or is cut short.", what);
 }
 
@@ -221,8 +215,8 @@ Model Source::import(const CompileOptions& options) {
   for (const ValueInfoProto& info : graph.outputs) model.output_names.emplace_back(info.name);
 
   const std::vector<const NodeProto*> nodes = sort_nodes(graph.nodes);
-  model.graphs =
-      import_graphs(model.inputs, options, [&](Builder& b, const std::vector<Value*>& inputs) {
+  model.graphs = import_graphs(
+      model.inputs, Labels::advisory, options, [&](Builder& b, const std::vector<Value*>& inputs) {
         Scope scope;
         for (size_t i = 0; i < inputs.size(); ++i) scope.define(model.inputs[i].name, inputs[i]);
         for (const TensorProto& tensor : graph.initializers) {

@@ -1,7 +1,6 @@
 #include "frontend/onnx/node.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "base/text.h"
 
@@ -74,26 +73,6 @@ void OnnxNode::check_all_attributes_read() const {
   for (size_t i = 0; i < was_read_.size(); ++i) {
     if (!was_read_[i]) fail("Its attribute {} is not supported.", quote(proto_.attributes[i].name));
   }
-}
-
-int64_t to_axis(int64_t axis, int64_t rank) {
-  if (axis < -rank || axis >= rank)
-    fail("Its axis must be in [{}, {}], but is {}.", -rank, rank - 1, axis);
-  return axis < 0 ? axis + rank : axis;
-}
-
-std::vector<int64_t> to_axes(std::vector<int64_t> axes, int64_t rank) {
-  for (int64_t& axis : axes) axis = to_axis(axis, rank);
-  for (const int64_t axis : axes) {
-    if (std::ranges::count(axes, axis) > 1) fail("It names axis {} twice.", axis);
-  }
-  return axes;
-}
-
-std::vector<int64_t> all_axes(int64_t rank) {
-  std::vector<int64_t> axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
 }
 
 }  // namespace anyshape::onnx

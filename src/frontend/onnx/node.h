@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "frontend/onnx/proto.h"
 #include "frontend/onnx/tensors.h"
+#include "ir/axes.h"
 #include "ir/builder.h"
 
 namespace anyshape::onnx {
@@ -69,17 +70,12 @@ class OnnxNode {
   mutable std::vector<bool> was_read_;
 };
 
-/// Checks an axis that may count from the end, and makes it non-negative.
-int64_t to_axis(int64_t axis, int64_t rank);
-/// The same for a list, in which no axis may repeat.
-std::vector<int64_t> to_axes(std::vector<int64_t> axes, int64_t rank);
-std::vector<int64_t> all_axes(int64_t rank);
-
 /// The results of an operator.
 struct Outputs {
-  Outputs(Value* only) : values{only} {}  // NOLINT(google-explicit-constructor)
-  Outputs(std::vector<Value*> all)
-      : values(std::move(all)) {}  // NOLINT(google-explicit-constructor)
+  // NOLINTBEGIN(google-explicit-constructor)
+  Outputs(Value* only) : values{only} {}
+  Outputs(std::vector<Value*> all) : values(std::move(all)) {}
+  // NOLINTEND(google-explicit-constructor)
   std::vector<Value*> values;
 };
 

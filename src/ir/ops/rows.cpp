@@ -6,25 +6,34 @@
 namespace anyshape {
 namespace {
 
-template <class T>
-T fold_as(Fn fn, const T* x, int64_t count, int64_t stride) {
-  using Plain = decltype(unpack(T()));
-  if (fn == Fn::add || fn == Fn::mul) {
-    Total<T> total = fn == Fn::add ? 0 : 1;
+bool can_fold(Fn fn, DType dtype) {
+  return (fn == Fn::add || fn == Fn::mul || fn == Fn::min || fn == Fn::max) &&
+         info(fn).loop(dtype) != nullptr;
+}
+
+/// Folds the elements, and calls `each(i, total)` after each.
+template <class T, class Each>
+T fold_as(Fn fn, const T* x, int64_t count, int64_t stride, Each each) {
+  const auto run = [&](auto total, auto combine) {
     for (int64_t i = 0; i < count; ++i) {
-      const auto element = convert<Total<T>>(x[i * stride]);
-      total = fn == Fn::add ? total + element : total * element;
+      total = combine(total, x[i * stride]);
+      each(i, total);
     }
     return convert<T>(total);
-  }
+  };
+  if (fn == Fn::add)
+    return run(Total<T>{0}, [](Total<T> total, T next) { return total + convert<Total<T>>(next); });
+  if (fn == Fn::mul)
+    return run(Total<T>{1}, [](Total<T> total, T next) { return total * convert<Total<T>>(next); });
+  using Plain = decltype(unpack(T()));
   using Limits = std::numeric_limits<Plain>;
-  Plain best = fn == Fn::min ? Limits::max() : Limits::lowest();
-  if constexpr (kIsFloat<T>) best = std::copysign(Limits::infinity(), best);
-  for (int64_t i = 0; i < count; ++i) {
-    const Plain element = unpack(x[i * stride]);
-    if (std::isnan(element) || (fn == Fn::min ? element < best : element > best)) best = element;
-  }
-  return convert<T>(best);
+  Plain identity = fn == Fn::min ? Limits::max() : Limits::lowest();
+  if constexpr (kIsFloat<T>) identity = std::copysign(Limits::infinity(), identity);
+  return run(identity, [fn](Plain best, T next) {
+    const Plain element = unpack(next);
+    return std::isnan(element) || (fn == Fn::min ? element < best : element > best) ? element
+                                                                                    : best;
+  });
 }
 
 /// Calls `visit(read, write)`, which access a row of floats as doubles.
@@ -43,16 +52,15 @@ void with_float_row(DType dtype, std::byte* result, const std::byte* x, Visit vi
 void Reduce::fold(DType dtype, std::byte* result, const std::byte* x, int64_t count,
                   int64_t stride) const {
   visit_dtype(dtype, [&]<class T>(T) {
-    *reinterpret_cast<T*>(result) = fold_as(fn, reinterpret_cast<const T*>(x), count, stride);
+    *reinterpret_cast<T*>(result) =
+        fold_as(fn, reinterpret_cast<const T*>(x), count, stride, [](int64_t, auto) {});
   });
 }
 
 std::vector<Type> Reduce::infer(const Operands& operands) const {
   operands.expect_count(1);
   operands.expect_axis(axis);
-  operands.expect(fn == Fn::add || fn == Fn::mul || fn == Fn::min || fn == Fn::max,
-                  "works with add, mul, min or max");
-  operands.expect(info(fn).loop(operands[0].dtype) != nullptr, "takes other element types");
+  operands.expect(can_fold(fn, operands[0].dtype), "works with add, mul, min or max of numbers");
   return {{operands[0].dtype, with_dim(operands[0].shape, axis, 1)}};
 }
 
@@ -91,7 +99,9 @@ void Softmax::map_row(DType dtype, std::byte* result, const std::byte* x, int64_
     for (int64_t i = 0; i < count; ++i) largest = std::max(largest, read(i));
     double total = 0;
     for (int64_t i = 0; i < count; ++i) total += std::exp(read(i) - largest);
-    const bool zeroed = nan_to_zero && std::isnan(total);
+    bool is_masked = masked_to_zero;
+    for (int64_t i = 0; is_masked && i < count; ++i) is_masked = read(i) == -HUGE_VAL;
+    const bool zeroed = is_masked || (nan_to_zero && std::isnan(total));
     for (int64_t i = 0; i < count; ++i) write(i, zeroed ? 0 : std::exp(read(i) - largest) / total);
   });
 }
@@ -108,14 +118,12 @@ void Normalize::map_row(DType dtype, std::byte* result, const std::byte* x, int6
   });
 }
 
-void CumulativeSum::map_row(DType dtype, std::byte* result, const std::byte* x,
-                            int64_t count) const {
+bool Scan::takes(DType dtype) const { return can_fold(fn, dtype); }
+
+void Scan::map_row(DType dtype, std::byte* result, const std::byte* x, int64_t count) const {
   visit_dtype(dtype, [&]<class T>(T) {
-    Total<T> total = 0;
-    for (int64_t i = 0; i < count; ++i) {
-      total += convert<Total<T>>(reinterpret_cast<const T*>(x)[i]);
-      reinterpret_cast<T*>(result)[i] = convert<T>(total);
-    }
+    fold_as(fn, reinterpret_cast<const T*>(x), count, 1,
+            [&](int64_t i, auto total) { reinterpret_cast<T*>(result)[i] = convert<T>(total); });
   });
 }
 

@@ -33,11 +33,15 @@ struct RowOp : Op {
 };
 
 struct Softmax final : RowOp {
-  explicit Softmax(bool nan_to_zero = false) : nan_to_zero(nan_to_zero) {}
-  bool nan_to_zero;  // A row that would be NaN, as a fully masked one is, becomes 0.
+  explicit Softmax(bool nan_to_zero = false, bool masked_to_zero = false)
+      : nan_to_zero(nan_to_zero), masked_to_zero(masked_to_zero) {}
+  bool nan_to_zero;     // A row that would be NaN, as a fully masked one is, becomes 0.
+  bool masked_to_zero;  // Only a row that is all -inf does.
 
   std::string_view name() const override { return "softmax"; }
-  std::vector<Attribute> attributes() override { return {{"nan_to_zero", &nan_to_zero}}; }
+  std::vector<Attribute> attributes() override {
+    return {{"nan_to_zero", &nan_to_zero}, {"masked_to_zero", &masked_to_zero}};
+  }
   void map_row(DType dtype, std::byte* result, const std::byte* x, int64_t count) const override;
 };
 
@@ -55,10 +59,14 @@ struct Normalize final : RowOp {
   void map_row(DType dtype, std::byte* result, const std::byte* x, int64_t count) const override;
 };
 
-/// Each element plus all those before it.
-struct CumulativeSum final : RowOp {
-  std::string_view name() const override { return "cumulative_sum"; }
-  bool takes(DType dtype) const override { return dtype != DType::boolean; }
+/// Each element combined with all those before it, by add, mul, min or max.
+struct Scan final : RowOp {
+  explicit Scan(Fn fn = Fn::add) : fn(fn) {}
+  Fn fn;
+
+  std::string_view name() const override { return "scan"; }
+  std::vector<Attribute> attributes() override { return {{"with", &fn}}; }
+  bool takes(DType dtype) const override;
   void map_row(DType dtype, std::byte* result, const std::byte* x, int64_t count) const override;
 };
 

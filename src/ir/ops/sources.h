@@ -49,6 +49,8 @@ struct ReadSize final : Op {
   explicit ReadSize(sym::Int symbol = 0) : symbol(std::move(symbol)) {}
   sym::Int symbol;
 
+  Shape defined_symbols() const override { return {symbol}; }
+
   std::string_view name() const override { return "read_size"; }
   std::vector<Attribute> attributes() override { return {{"symbol", &symbol}}; }
   std::vector<Type> infer(const Operands& operands) const override;

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "frontend/onnx/node.h"
-#include "ir/index_map.h"
+
 #include "ir/ops/rows.h"
 
 namespace anyshape::onnx {
@@ -21,15 +21,6 @@ Value* by_head(Builder& b, const OnnxNode& node, size_t input, std::string_view 
   if (x->rank() != 3 || heads < 1) fail("It takes inputs with 3 or 4 axes, and at least one head.");
   return b.transpose(b.reshape(x, {x->dim(0), x->dim(1), heads, floor_div(x->dim(2), heads)}),
                      {0, 2, 1, 3});
-}
-
-Value* repeat_heads(Builder& b, Value* x, const Int& heads) {
-  b.require(x->dim(1) > 0 && mod(heads, x->dim(1)) == 0,
-            "cannot share {} key heads among {} query heads", {x->dim(1), heads});
-  Value* spread =
-      b.view(x, {x->dim(0), x->dim(1), floor_div(heads, x->dim(1)), x->dim(2), x->dim(3)},
-             concatenated(index_range(0, 2), index_range(3, 5)));
-  return b.reshape(spread, with_dim(x->shape(), 1, heads));
 }
 
 /// `lowest` replaces the scores that a boolean mask hides.
@@ -78,7 +69,7 @@ Outputs convert_attention(Builder& b, const OnnxNode& node) {
   const bool wants_double = node.has("softmax_precision") &&
                             to_dtype(node.int_attribute("softmax_precision")) == DType::f64;
   const DType wide = dtype == DType::f64 || wants_double ? DType::f64 : DType::f32;
-  const auto operand = [&](Value* x) { return repeat_heads(b, b.cast(x, wide), q->dim(1)); };
+  const auto operand = [&](Value* x) { return b.repeat_heads(b.cast(x, wide), 1, q->dim(1)); };
 
   Value* scores = b.matmul(b.cast(q, wide), b.transpose(operand(k), {0, 1, 3, 2}));
   scores = node.has("scale")

@@ -4,8 +4,6 @@
 namespace anyshape::onnx {
 namespace {
 
-using sym::Int;
-
 Outputs convert_slice(Builder& b, const OnnxNode& node) {
   Value* x = node.input(0);
   const Shape starts = node.sizes("starts", 1).value_or(Shape());
@@ -17,20 +15,8 @@ Outputs convert_slice(Builder& b, const OnnxNode& node) {
       steps.size() != starts.size()) {
     fail("Its starts, ends, axes and steps differ in length.");
   }
-  for (size_t i = 0; i < starts.size(); ++i) {
-    const Int size = x->dim(sliced[i]);
-    b.require(steps[i] != 0, "has a step of 0");
-    // A backward slice starts at the last element at most, and may end before the first.
-    const Int backward = select(steps[i] < 0, 1, 0);
-    const auto clamp = [&](const Int& at, const Int& lowest) {
-      return b.shorten(min(max(select(at < 0, at + size, at), lowest), size - backward));
-    };
-    const Int start = clamp(starts[i], 0);
-    const Int count = b.shorten(max(ceil_div(clamp(ends[i], -backward) - start, steps[i]), 0));
-    // A longer step reaches no second element either, and could overflow a stride.
-    const bool is_modest = b.facts().proves(steps[i] >= -INT32_MAX && steps[i] <= INT32_MAX);
-    x = b.slice(x, sliced[i], start, count, is_modest ? steps[i] : min(max(steps[i], -size), size));
-  }
+  for (size_t i = 0; i < starts.size(); ++i)
+    x = b.slice_clamped(x, sliced[i], starts[i], ends[i], steps[i]);
   return x;
 }
 
@@ -61,15 +47,9 @@ Outputs convert_gather_nd(Builder& b, const OnnxNode& node) {
 }
 
 Outputs convert_trilu(Builder& b, const OnnxNode& node) {
-  Value* x = node.input(0);
-  if (x->rank() < 2) fail("It needs a matrix.");
-  Value* rows = b.unsqueeze(b.iota(x->dim(-2)), {1});
-  Value* offset = b.apply(Fn::sub, {b.iota(x->dim(-1)), rows});
   Value* k =
       node.optional_input(1) != nullptr ? b.reshape(node.input(1), {}) : b.scalar(0, DType::i64);
-  Value* kept = node.int_attribute("upper", 1) != 0 ? b.apply(Fn::less_equal, {k, offset})
-                                                    : b.apply(Fn::less_equal, {offset, k});
-  return b.apply(Fn::select, {kept, x, b.scalar(0, x->dtype())});
+  return b.triangle(node.input(0), k, node.int_attribute("upper", 1) != 0);
 }
 
 }  // namespace

@@ -14,33 +14,17 @@ Outputs convert_reshape(Builder& b, const OnnxNode& node) {
   const bool zero_copies = node.int_attribute("allowzero", 0) == 0;
   Shape shape = b.sizes_of(node.input(1));
 
-  // An entry that comes from sizes or data may turn out to be 0 or -1 on any call.
-  std::vector<sym::Bool> is_inferred;
-  Int inferred_count = 0;
-  Int known_count = 1;
-  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+  // An entry that comes from sizes or data may turn out to be 0 on any call.
+  for (int64_t axis = 0; zero_copies && axis < std::ssize(shape); ++axis) {
     Int& dim = shape[axis];
-    b.require(dim >= -1, "cannot make an axis of size {}", {dim});
-    if (zero_copies && axis >= x->rank()) {
+    if (axis >= x->rank()) {
       b.require(dim != 0, "has a 0 for axis {}, which its input lacks", {axis});
-    } else if (zero_copies) {
-      const Int copied = b.facts().simplify(select(dim == 0, x->dim(axis), dim));
-      if (!same(copied, b.facts().simplify(dim)) && !b.assume(dim != 0)) dim = b.shorten(copied);
+      continue;
     }
-    is_inferred.push_back(b.facts().simplify(dim == -1));
-    inferred_count = inferred_count + select(is_inferred.back(), 1, 0);
-    known_count =
-        known_count * (is_inferred.back().is(false) ? dim : select(is_inferred.back(), 1, dim));
+    const Int copied = b.facts().simplify(select(dim == 0, x->dim(axis), dim));
+    if (!same(copied, b.facts().simplify(dim)) && !b.assume(dim != 0)) dim = b.shorten(copied);
   }
-  b.require(inferred_count <= 1, "has more than one -1 in its shape");
-
-  const Int total = sym::product(b.dims(x));
-  const Int rest = b.facts().simplify(floor_div(total, b.facts().simplify(known_count)));
-  if (rest->partial)
-    b.require(inferred_count == 0 || known_count != 0, "cannot infer a size next to a size of 0");
-  for (size_t axis = 0; axis < shape.size(); ++axis)
-    shape[axis] = b.shorten(select(is_inferred[axis], rest, shape[axis]));
-  return b.reshape(x, shape);
+  return b.reshape_inferring(x, shape);
 }
 
 Outputs convert_flatten(Builder& b, const OnnxNode& node) {
@@ -92,16 +76,7 @@ Outputs convert_tile(Builder& b, const OnnxNode& node) {
   Value* x = node.input(0);
   const Shape repeats = b.sizes_of(node.input(1));
   if (std::ssize(repeats) != x->rank()) fail("It needs one count for each axis.");
-  Shape spread;
-  Shape index;
-  Shape merged;
-  for (int64_t axis = 0; axis < x->rank(); ++axis) {
-    b.require(repeats[axis] >= 0, "cannot repeat an axis {} times", {repeats[axis]});
-    spread.insert(spread.end(), {repeats[axis], x->dim(axis)});
-    index.push_back(index_symbol(2 * axis + 1));
-    merged.push_back(repeats[axis] * x->dim(axis));
-  }
-  return b.reshape(b.view(x, spread, index), merged);
+  return b.tile(x, repeats);
 }
 
 Outputs convert_concat(Builder& b, const OnnxNode& node) {
@@ -121,17 +96,7 @@ Outputs convert_split(Builder& b, const OnnxNode& node) {
     if (node.has("num_outputs")) lengths.back() = total - lengths[0] * (count - 1);
   }
   if (std::ssize(lengths) != count) fail("It needs one length for each output.");
-  b.require(dot(lengths, Shape(count, 1)) == total,
-            "cannot split a size of {} into parts that add up to {}",
-            {total, dot(lengths, Shape(count, 1))});
-  std::vector<Value*> parts;
-  Int start = 0;
-  for (const Int& length : lengths) {
-    b.require(length >= 0, "cannot split a size of {} into {} parts", {total, count});
-    parts.push_back(b.slice(x, axis, start, length));
-    start = start + length;
-  }
-  return parts;
+  return b.split(x, axis, lengths);
 }
 
 }  // namespace

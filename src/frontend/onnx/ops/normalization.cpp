@@ -12,12 +12,6 @@ std::pair<int64_t, int64_t> softmax_axes(const OnnxNode& node) {
   return {axis, is_old ? rank : axis + 1};
 }
 
-std::vector<int64_t> axes_between(int64_t begin, int64_t end) {
-  std::vector<int64_t> axes = all_axes(end);
-  axes.erase(axes.begin(), axes.begin() + begin);
-  return axes;
-}
-
 Outputs convert_softmax(Builder& b, const OnnxNode& node) {
   const auto [begin, end] = softmax_axes(node);
   return b.over_axes(Softmax(), node.input(0), begin, end);
@@ -25,10 +19,7 @@ Outputs convert_softmax(Builder& b, const OnnxNode& node) {
 
 Outputs convert_log_softmax(Builder& b, const OnnxNode& node) {
   const auto [begin, end] = softmax_axes(node);
-  const std::vector<int64_t> axes = axes_between(begin, end);
-  Value* shifted = b.apply(Fn::sub, {node.input(0), b.reduce(Fn::max, node.input(0), axes)});
-  return b.apply(
-      Fn::sub, {shifted, b.apply(Fn::log, {b.reduce(Fn::add, b.apply(Fn::exp, {shifted}), axes)})});
+  return b.log_softmax(node.input(0), axes_between(begin, end));
 }
 
 template <bool kCentered>
@@ -48,9 +39,7 @@ Outputs convert_norm(Builder& b, const OnnxNode& node) {
 
   const std::vector<int64_t> axes = axes_between(axis, x->rank());
   Value* mean = b.mean(wide, axes);
-  Value* deviation = b.apply(Fn::sub, {wide, mean});
-  Value* variance = b.mean(b.apply(Fn::mul, {deviation, deviation}), axes);
-  Value* spread = b.apply(Fn::sqrt, {b.apply(Fn::add, variance, epsilon)});
+  Value* spread = b.apply(Fn::sqrt, {b.apply(Fn::add, b.variance(wide, axes, 0), epsilon)});
   return std::vector{y, b.cast(mean, stash),
                      b.cast(b.apply(Fn::div, {b.scalar(1, wide->dtype()), spread}), stash)};
 }

@@ -4,8 +4,6 @@
 namespace anyshape::onnx {
 namespace {
 
-using Axes = std::vector<int64_t>;
-
 template <Fn kFn>
 Value* plain(Builder& b, Value* x, const Axes& axes) {
   return b.reduce(kFn, x, axes);
@@ -40,16 +38,14 @@ Outputs convert_cumsum(Builder& b, const OnnxNode& node) {
   const int64_t axis = to_axis(given[0], x->rank());
   const sym::Int size = x->dim(axis);
   const bool reverse = node.int_attribute("reverse", 0) != 0;
-  const auto oriented = [&](Value* y) {
-    return reverse ? b.slice(y, axis, size - 1, size, -1) : y;
-  };
+  const auto oriented = [&](Value* y) { return reverse ? b.flip(y, axis) : y; };
 
   x = oriented(x);
   if (node.int_attribute("exclusive", 0) != 0) {
     Value* zeros = b.broadcast_to(b.scalar(0, x->dtype()), with_dim(x->shape(), axis, 1));
     x = b.slice(b.concat({zeros, x}, axis), axis, 0, size);
   }
-  return oriented(b.over_axes(CumulativeSum(), x, axis, axis + 1));
+  return oriented(b.over_axes(Scan(Fn::add), x, axis, axis + 1));
 }
 
 }  // namespace

@@ -1,0 +1,155 @@
+"""A run of nodes as an engine, with its weights packed once and kept up to date."""
+
+import dataclasses
+import operator
+import weakref
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch.fx import Graph, GraphModule, Node
+
+from .. import _native
+from .._signature import Signature, overlaps
+from ._partition import inputs_of
+from ._serialize import example_size, is_subgraph, recorded, serialize_part
+from ._settings import Settings
+
+Picker = Callable[[Sequence[Any]], tuple[Any, ...]]
+
+
+def _picker(positions: Sequence[int]) -> Picker:
+    if len(positions) > 1:
+        return operator.itemgetter(*positions)
+    return lambda values: tuple(values[position] for position in positions)
+
+
+def _memory_order(value: object) -> list[int] | None:
+    """The axes of a traced tensor from the outermost in, unless that is their own order."""
+    if not isinstance(value, torch.Tensor):
+        return None
+    strides = {
+        axis: example_size(stride)
+        for axis, stride in enumerate(value.stride())
+        if example_size(value.shape[axis]) != 1
+    }
+    if not all(strides.values()):
+        return None
+    by_stride = iter(sorted(strides, key=lambda axis: -(strides[axis] or 0)))
+    order = [next(by_stride) if axis in strides else axis for axis in range(value.ndim)]
+    return order if order != sorted(order) else None
+
+
+def _extract(inputs: Sequence[Node], run: Sequence[Node], outputs: Collection[Node]) -> GraphModule:
+    graph = Graph()
+    copies = {}
+    for node in inputs:
+        copies[node] = graph.placeholder(node.name)
+        copies[node].meta["val"] = recorded(node)
+    for node in run:
+        copies |= {
+            source: graph.node_copy(source)
+            for source in node.all_input_nodes
+            if is_subgraph(source)
+        }
+        copies[node] = graph.node_copy(node, copies.__getitem__)
+    graph.output([copies[node] for node in outputs])
+    return GraphModule(run[0].graph.owning_module or {}, graph)
+
+
+@dataclasses.dataclass
+class _Build:
+    engine: _native.Engine
+    signature: Signature
+    pick_live: Picker
+    pick_weights: Picker
+    weights: list[int]
+    fingerprints: list[int]
+    is_fresh: bool = False
+    """Whether the last call found its weights changed."""
+
+
+class Segment:
+    """`run` takes the values of `inputs`, and returns those of `outputs`."""
+
+    def __init__(
+        self, run: Sequence[Node], weights: Mapping[Node, torch.Tensor], settings: Settings
+    ) -> None:
+        inside = set(run)
+        self.inputs = inputs_of(run)
+        self.outputs = [node for node in run if not inside.issuperset(node.users)]
+        self._settings = settings
+        self._options = settings.engine_options()
+        self._module = _extract(self.inputs, run, self.outputs)
+        # Later views may rely on the strides that PyTorch would have given.
+        self._orders = [_memory_order(recorded(node)) for node in self.outputs]
+        self._restoring = [
+            (i, sorted(range(len(order)), key=order.__getitem__))
+            for i, order in enumerate(self._orders)
+            if order
+        ]
+        self._weights = [i for i, node in enumerate(self.inputs) if node in weights]
+        self._builds: dict[int, _Build] = {}
+        self.report = self._build(
+            [weights.get(node) for node in self.inputs], self._weights
+        ).engine.report()
+
+    def _key(self, values: Sequence[Any]) -> int:
+        """Dynamo shares a graph among all instances of a module, and each needs its own engine."""
+        return id(values[self._weights[0]]) if self._weights else 0
+
+    def _build(self, values: Sequence[Any], weights: list[int]) -> _Build:
+        graph = self._module.graph
+        inputs = graph.find_nodes(op="placeholder")
+        outputs = dict(zip(graph.output_node().args[0], self._orders, strict=True))  # type: ignore[arg-type]
+        text, _ = serialize_part(inputs, graph.nodes, outputs, {inputs[i] for i in weights})
+        engine = _native.compile_program(
+            text, {inputs[i].name: values[i] for i in weights}, self._options
+        )
+        live = [i for i in range(len(inputs)) if i not in weights]
+        pick_weights = _picker(weights)
+        key = self._key(values)
+        if self._weights and key not in self._builds:
+            weakref.finalize(values[self._weights[0]], _forget, weakref.ref(self), key)
+        build = _Build(
+            engine,
+            Signature(engine.signature),
+            _picker(live),
+            pick_weights,
+            weights,
+            _native.fingerprints(pick_weights(values)),
+        )
+        self._builds[key] = build
+        return build
+
+    def _current_build(self, values: Sequence[Any]) -> _Build:
+        build = self._builds.get(self._key(values))
+        if build is None:
+            return self._build(values, self._weights)
+        fingerprints = _native.fingerprints(build.pick_weights(values))
+        if fingerprints == build.fingerprints:
+            build.is_fresh = False
+            return build
+        # What changes on every call is state, and is better read as an input than packed again.
+        changes = zip(build.weights, fingerprints, build.fingerprints, strict=True)
+        build = self._build(
+            values, [i for i, new, old in changes if new == old or not build.is_fresh]
+        )
+        build.is_fresh = True
+        return build
+
+    def run(self, *values: Any) -> Any:
+        build = self._current_build(values) if self._weights else self._builds[0]
+        live = build.pick_live(values) if self._weights else values
+        if build.signature.mutated and overlaps(live, build.signature.mutated):
+            self._settings.fall_back("this call updates an input that shares memory with another.")
+            return self._module.forward(*values)
+        results = build.signature.finish(live, build.engine.run(live, {}, torch.Tensor))
+        for position, order in self._restoring:
+            results[position] = results[position].permute(order)
+        return results
+
+
+def _forget(segment: "weakref.ref[Segment]", key: int) -> None:
+    if (alive := segment()) is not None:
+        alive._builds.pop(key, None)

@@ -1,0 +1,195 @@
+#include "ir/compose/control_flow.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.h"
+#include "ir/ops.h"
+
+namespace anyshape {
+namespace {
+
+using sym::Int;
+
+/// Makes functions of some operands. A function takes the sizes that the operands depend on as
+/// inputs of the same names, so that a size inside it means what it does outside.
+class Closure {
+ public:
+  /// A result and one of its axes.
+  using Axis = std::pair<size_t, int64_t>;
+
+  Closure(Builder& b, std::vector<Value*> fixed, std::vector<Value*> state)
+      : b_(b), fixed_(std::move(fixed)), state_(std::move(state)) {
+    for (Value* x : fixed_) {
+      if (const auto formula = scalar_formula(x)) capture(*formula);
+    }
+    for (const auto* values : {&fixed_, &state_}) {
+      for (const Value* x : *values)
+        std::ranges::for_each(b.dims(x), [&](const Int& dim) { capture(dim); });
+    }
+  }
+
+  /// What a node passes to the functions, after its condition.
+  std::vector<Value*> operands(Value* condition) const {
+    std::vector<Value*> values{b_.cast(b_.reshape(condition, {}), DType::boolean)};
+    for (const Int& symbol : symbols_) values.push_back(b_.size(symbol));
+    std::ranges::copy_if(fixed_, std::back_inserter(values),
+                         [&](Value* x) { return is_passed(x); });
+    values.insert(values.end(), state_.begin(), state_.end());
+    return values;
+  }
+
+  /// The parameters are (state..., fixed...). The axes of the state in `varying` may have any size.
+  Function build(const BuildFunction& body, const std::set<Axis>& varying = {}) const {
+    Function function{std::make_shared<Graph>()};
+    Graph& graph = *function.graph;
+    Builder inner(graph);
+    inner.set_origin(b_.origin());
+    const auto next_name = [&] { return fmt::format("x{}", graph.inputs().size()); };
+    for (const Int& symbol : symbols_) graph.add_size_input(next_name(), symbol);
+
+    std::vector<Value*> parameters(state_.size());
+    for (Value* x : fixed_)
+      parameters.push_back(is_passed(x) ? graph.add_input(next_name(), {x->dtype(), b_.dims(x)})
+                                        : rebuild(inner, x));
+    for (size_t i = 0; i < state_.size(); ++i) {
+      Shape shape = b_.dims(state_[i]);
+      for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+        if (varying.contains({i, axis}))
+          shape[axis] = graph.sizes().unused_symbol(fmt::format("state{}.{}.", i, axis));
+      }
+      parameters[i] = graph.add_input(next_name(), {state_[i]->dtype(), shape});
+    }
+    for (const Int& symbol : symbols_) {
+      const sym::Range range = intersect(b_.facts().range(symbol), sym::Range::int64());
+      inner.require(symbol >= range.lo && symbol <= range.hi, "has the size {}", {symbol});
+    }
+    graph.set_outputs(body(inner, parameters));
+    graph.simplify_sizes();
+    return function;
+  }
+
+  /// Whether a size inside a function is one that the caller knows too.
+  bool is_outer(const Int& size) const {
+    return std::ranges::all_of(sym::symbols_of(size),
+                               [&](const Int& symbol) { return is_captured(symbol); });
+  }
+
+ private:
+  std::optional<sym::Expr> scalar_formula(const Value* x) const {
+    const std::optional<sym::Expr> formula = x->rank() == 0 ? b_.formulas().of(x) : std::nullopt;
+    return formula ? std::optional(b_.facts().simplify(*formula)) : std::nullopt;
+  }
+
+  // Sizes and weights are made again inside, where they can be folded and packed.
+  bool is_passed(const Value* x) const {
+    return x->made_by<Constant>() == nullptr && !scalar_formula(x);
+  }
+  Value* rebuild(Builder& inner, const Value* x) const {
+    const auto* constant = x->made_by<Constant>();
+    return constant != nullptr ? inner.constant(constant->value)
+                               : inner.size(scalar_formula(x).value(), x->dtype());
+  }
+
+  bool is_captured(const Int& symbol) const {
+    return std::ranges::any_of(symbols_, [&](const Int& known) { return same(known, symbol); });
+  }
+  void capture(const sym::Expr& e) {
+    for (const Int& symbol : sym::symbols_of(e)) {
+      if (!is_captured(symbol)) symbols_.push_back(symbol);
+    }
+  }
+
+  Builder& b_;
+  std::vector<Value*> fixed_;
+  std::vector<Value*> state_;
+  Shape symbols_;
+};
+
+/// Appends a dim of a result: the known size, or else a new symbol.
+void add_dim(Builder& b, Control& op, const std::optional<Int>& known) {
+  op.dims.push_back(known.value_or(b.graph().sizes().unused_symbol("u")));
+  op.defines.push_back(known ? Int(0) : op.dims.back());
+  if (!known) b.graph().sizes().declare_read(op.dims.back());
+}
+
+std::vector<Value*> add_control(Builder& b, std::unique_ptr<Control> op,
+                                const std::vector<Value*>& operands) {
+  const Node* node = b.graph().add(std::move(op), operands, b.origin());
+  for (const Int& symbol : node->op().defined_symbols())
+    b.require(symbol >= 0, "gave the size {}", {symbol});
+  std::vector<Value*> results;
+  for (const auto& result : node->outputs()) results.push_back(result.get());
+  return results;
+}
+
+void expect_alike(const Value* a, const Value* b, std::string_view what) {
+  if (a->dtype() != b->dtype() || a->rank() != b->rank()) {
+    fail("{} {} and {}, which differ in type or rank.", what, to_string(a->type()),
+         to_string(b->type()));
+  }
+}
+
+}  // namespace
+
+std::vector<Value*> choose(Builder& b, Value* condition, const std::vector<Value*>& operands,
+                           const BuildFunction& then_branch, const BuildFunction& else_branch) {
+  if (const auto formula = b.formulas().of(b.cast(b.reshape(condition, {}), DType::boolean))) {
+    const sym::Answer answer = b.facts().ask(sym::Bool(*formula));
+    if (answer != sym::Answer::unknown)
+      return (answer == sym::Answer::yes ? then_branch : else_branch)(b, operands);
+  }
+  const Closure closure(b, operands, {});
+  const std::vector<Value*> passed = closure.operands(condition);
+  auto op = std::make_unique<If>();
+  op->then_branch = closure.build(then_branch);
+  op->else_branch = closure.build(else_branch);
+  const std::vector<Value*>& first = op->then_branch.graph->outputs();
+  const std::vector<Value*>& second = op->else_branch.graph->outputs();
+  if (first.size() != second.size())
+    fail("Its branches give {} and {} results.", first.size(), second.size());
+  for (size_t i = 0; i < first.size(); ++i) {
+    expect_alike(first[i], second[i], "Its branches give");
+    for (int64_t axis = 0; axis < first[i]->rank(); ++axis) {
+      const Int& size = first[i]->dim(axis);
+      add_dim(b, *op,
+              same(size, second[i]->dim(axis)) && closure.is_outer(size) ? std::optional(size)
+                                                                         : std::nullopt);
+    }
+  }
+  return add_control(b, std::move(op), passed);
+}
+
+std::vector<Value*> repeat(Builder& b, Value* condition, const std::vector<Value*>& state,
+                           const std::vector<Value*>& fixed, const BuildFunction& body) {
+  const Closure closure(b, fixed, state);
+  const std::vector<Value*> passed = closure.operands(condition);
+  auto op = std::make_unique<While>();
+  // Each size is taken to stay as it is, until a body built on that shows otherwise.
+  std::set<Closure::Axis> varying;
+  for (bool is_settled = false; !is_settled;) {
+    op->body = closure.build(body, varying);
+    const Graph& graph = *op->body.graph;
+    if (graph.outputs().size() != state.size() + 1)
+      fail("Its body does not give a condition and {} values.", state.size());
+    is_settled = true;
+    for (size_t i = 0; i < state.size(); ++i) {
+      const Value* next = graph.outputs()[i + 1];
+      expect_alike(state[i], next, "Its state goes between");
+      for (int64_t axis = 0; axis < next->rank(); ++axis) {
+        if (!graph.facts().proves_equal(next->dim(axis), b.dims(state[i])[axis]) &&
+            varying.insert({i, axis}).second)
+          is_settled = false;
+      }
+    }
+  }
+  for (size_t i = 0; i < state.size(); ++i) {
+    for (int64_t axis = 0; axis < state[i]->rank(); ++axis) {
+      add_dim(b, *op,
+              varying.contains({i, axis}) ? std::nullopt : std::optional(state[i]->dim(axis)));
+    }
+  }
+  return add_control(b, std::move(op), passed);
+}
+
+}  // namespace anyshape

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "ir/builder.h"
+
+namespace anyshape {
+
+/// Builds a function's results from its parameters. It may be called more than once.
+using BuildFunction =
+    std::function<std::vector<Value*>(Builder&, const std::vector<Value*>& parameters)>;
+
+/// The results of one of two functions of the operands. Sizes on which they differ are new symbols.
+std::vector<Value*> choose(Builder& b, Value* condition, const std::vector<Value*>& operands,
+                           const BuildFunction& then_branch, const BuildFunction& else_branch);
+
+/// The last state. While the condition holds, `body` maps (state..., fixed...) to the next
+/// (condition, state...). Sizes of the state that it changes are new symbols.
+std::vector<Value*> repeat(Builder& b, Value* condition, const std::vector<Value*>& state,
+                           const std::vector<Value*>& fixed, const BuildFunction& body);
+
+}  // namespace anyshape
