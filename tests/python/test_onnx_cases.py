@@ -1,17 +1,9 @@
-import importlib
-import pkgutil
-
 import anyshape
-import onnx_cases
 import pytest
+from case_list import collect_cases
 from onnx_support import assert_same, oracle
 
-CASES = {
-    name.removeprefix("case_"): make
-    for module in pkgutil.iter_modules(onnx_cases.__path__)
-    for name, make in vars(importlib.import_module(f"onnx_cases.{module.name}")).items()
-    if name.startswith("case_")
-}
+CASES = collect_cases("onnx_cases")
 
 
 @pytest.mark.parametrize("name", CASES)

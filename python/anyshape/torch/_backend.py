@@ -7,9 +7,10 @@ from typing import Any
 
 import torch
 from torch._guards import detect_fake_mode, tracing
-from torch.fx import GraphModule, Interpreter, Node
+from torch.fx import GraphModule, Node
 from torch.fx import traceback as fx_traceback
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.fx.experimental.symbolic_shapes import PropagateUnbackedSymInts
 
 from .. import _native
 from .._errors import Error
@@ -30,15 +31,16 @@ def _trace(module: GraphModule) -> GraphModule:
     with contextlib.ExitStack() as stack:
         # Dynamo's context offers back ends a fake mode that its own examples do not belong to.
         stack.enter_context(tracing(None))
-        mode = detect_fake_mode(examples)
+        mode = detect_fake_mode([node.meta.get("example_value") for node in module.graph.nodes])
         stack.enter_context(fx_traceback.preserve_node_meta())
         stack.enter_context(torch.no_grad())
         if mode is not None and mode.shape_env is not None:
+            mode.epoch += 1  # Sizes from data get new symbols, and not the remembered ones.
             stack.enter_context(mode)
             stack.enter_context(mode.shape_env.suppress_guards())
             stack.enter_context(mode.shape_env.ignore_fresh_unbacked_symbols())
         traced: GraphModule = make_fx(
-            lambda *args: Interpreter(module).run(*args), pre_dispatch=True
+            lambda *args: PropagateUnbackedSymInts(module).run(*args), pre_dispatch=True
         )(*examples)
     # Tracing records changes of the gradient mode, which mean nothing where no call needs gradients.
     changes = traced.graph.find_nodes(op="call_function", target=torch._C._set_grad_enabled)

@@ -46,7 +46,7 @@ def _plain_graph(program: ExportedProgram) -> GraphModule:
             for user in list(node.users):
                 user.args = torch.fx.map_arg(
                     user.args, lambda x: spec.arg.value if x is node else x
-                )  # noqa: B023
+                )
             graph.erase_node(node)
     results = []
     for output, role in zip(

@@ -82,7 +82,8 @@ void Interpreter::write(Variable& variable, Value* value) {
 
 void Interpreter::collect(const Argument& argument, AtenNode::Values& values) {
   if (argument.kind == Kind::unsupported)
-    decline(fmt::format("It has an argument of the kind {}.", quote(argument.text)));
+    decline(fmt::format("It has an argument of the kind {}, which is not supported.",
+                        quote(argument.text)));
   if (argument.kind == Kind::name) {
     check_supported(graph_.recorded(argument.text));
     values[argument.text] = read(argument);

@@ -1,0 +1,295 @@
+"""What torch.compile and anyshape.torch.compile share: fallback, weights and gradients."""
+
+import os
+
+import anyshape
+import pytest
+import torch
+from anyshape.torch import FallbackWarning
+from torch import nn, randn
+from torch_support import Function, assert_same, observed
+
+pytestmark = pytest.mark.filterwarnings("error::anyshape.torch.FallbackWarning")
+Errors = (anyshape.Error, torch._dynamo.exc.BackendCompilerFailed)
+
+
+@torch.library.custom_op("tests::every_other", mutates_args=())
+def every_other(x: torch.Tensor, limit: int) -> torch.Tensor:
+    return x[:limit:2].clone()
+
+
+@every_other.register_fake
+def _(x, limit):
+    return x.new_empty((limit + 1) // 2, *x.shape[1:])
+
+
+@torch.library.custom_op("tests::bump", mutates_args=["x"])
+def bump(x: torch.Tensor) -> None:
+    x += 1
+
+
+def through_dynamo(module, example, **options):
+    torch.compiler.reset()
+    compiled = torch.compile(module, backend="anyshape", dynamic=True, options=options)
+    with torch.no_grad():
+        compiled(*(x.clone() for x in example))
+    return compiled
+
+
+@pytest.fixture(params=[through_dynamo, anyshape.torch.compile], ids=["dynamo", "export"])
+def route(request):
+    return request.param
+
+
+@pytest.fixture
+def builds(monkeypatch):
+    """The engines that are built with weights."""
+    built, build = [], anyshape._native.compile_program
+
+    def counting(text, weights, options):
+        built.extend([text] if weights else [])
+        return build(text, weights, options)
+
+    monkeypatch.setattr(anyshape._native, "compile_program", counting)
+    return built
+
+
+def check(compiled, module, *shapes):
+    for shape in shapes:
+        x = randn(shape)
+        assert_same(observed(compiled, [x.clone()]), observed(module, [x.clone()]))
+
+
+class Custom(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = nn.Linear(4, 6), nn.Linear(6, 2)
+
+    def forward(self, x):
+        rows = x.shape[0]
+        picked = every_other(self.first(x).relu(), rows - 1)
+        return self.second(picked).sum(0) * rows
+
+
+def test_runs_around_a_custom_operator(route, builds):
+    module = Custom()
+    with pytest.warns(
+        FallbackWarning,
+        match=r"(?s)tests.every_other.default at test_torch_routes.py:\d+.*picked = ",
+    ):
+        compiled = route(module, [randn(9, 4)])
+    check(compiled, module, (9, 4), (6, 4), (30, 4))
+    assert len(builds) == 2
+
+
+def test_require_full_compilation(route):
+    with pytest.raises(Errors, match=r"(?s)require_full_compilation.*every_other.*no converter"):
+        route(Custom(), [randn(9, 4)], require_full_compilation=True)
+
+
+@pytest.mark.parametrize(
+    "op",
+    [
+        torch.ops.aten.linear.default,
+        torch.ops.aten.linear,
+        "torch.ops.aten.linear.default",
+        "aten::linear",
+    ],
+)
+def test_torch_executed_ops(route, op, builds):
+    module = nn.Sequential(nn.Linear(4, 4), nn.ReLU())
+    with pytest.warns(FallbackWarning, match="aten.linear.default. It is in torch_executed_ops"):
+        check(route(module, [randn(3, 4)], torch_executed_ops={op}), module, (5, 4))
+    assert not builds
+
+
+def test_min_block_size(route, builds):
+    module = Custom()
+    with pytest.warns(
+        FallbackWarning, match="aten.relu.default. Its block is under min_block_size"
+    ):
+        check(route(module, [randn(9, 4)], min_block_size=3), module, (7, 4))
+    assert len(builds) == 1
+
+
+def test_dryrun_reports_and_builds_nothing(route, builds, capsys):
+    module = Custom()
+    check(route(module, [randn(9, 4)], dryrun=True), module, (7, 4))
+    report = capsys.readouterr().out
+    assert "Engines: 2, with 5 operators. In PyTorch: 1." in report
+    assert "every_other" in report
+    assert not builds
+
+
+def test_build_failures(route):
+    def forward(x):
+        return x.reshape([-1] + [1] * 40).exp()
+
+    with pytest.warns(FallbackWarning, match="limit"):
+        check(route(Function(forward), [randn(4)]), forward, (5,))
+    with pytest.raises(
+        Errors, match=r"(?s)aten.reshape.default at test_torch_routes.py:\d+.*limit.*x.reshape"
+    ):
+        route(Function(forward), [randn(4)], pass_through_build_failures=True)
+
+
+def test_unknown_options_are_refused(route):
+    for options, message in (
+        ({"min_blocks": 3}, 'no option "min_blocks"'),
+        ({"precision": "fp8"}, "fp8"),
+    ):
+        with pytest.raises(Errors, match=message):
+            route(nn.ReLU(), [randn(3)], **options)
+
+
+def test_writes_cross_a_boundary(route):
+    def shared(x):
+        y = x * 2
+        head, tail = y[:2], y[1:]
+        bump(head)
+        tail.mul_(head.sum())
+        z = every_other(y, 4)
+        head.sub_(1)
+        x[0] = z[0]
+        return y + 1, tail
+
+    with pytest.warns(FallbackWarning):
+        check(route(Function(shared), [randn(6, 3)]), shared, (6, 3), (9, 5))
+
+
+def test_outputs_keep_their_sharing_and_strides(route):
+    def views(x):
+        y = x.exp()
+        return x[1:], y, y.t(), (y + 1).t()
+
+    x = torch.zeros(4, 3)
+    part, y, turned, other = route(Function(views), [randn(5, 6)])(x)
+    part += 1
+    turned += 1
+    assert x.sum() == 9
+    assert y.sum() == 24
+    assert other.stride() == (1, 3)
+
+
+@torch.no_grad()
+def test_weights_are_packed_once_and_updates_are_seen(route, builds):
+    def make():
+        return nn.Sequential(nn.Linear(64, 64), nn.BatchNorm1d(64), nn.Linear(64, 3)).eval()
+
+    module = make()
+    compiled = route(module, [randn(4, 64)])
+    check(compiled, module, (2, 64), (9, 64))
+    assert len(builds) == 1
+    for update in (
+        lambda: module.load_state_dict(make().state_dict()),
+        lambda: module[0].weight[5, 7].add_(9),
+        lambda: module[0].weight.data.mul_(2),
+        lambda: module[2].bias.data[1].add_(1),
+        lambda: module[1].running_mean.add_(1),
+        lambda: module.load_state_dict(make().state_dict(), assign=True),
+    ):
+        update()
+        check(compiled, module, (3, 64), (4, 64))
+    assert len(builds) == 7
+
+
+@torch.no_grad()
+def test_a_weight_that_always_changes_becomes_an_input(route, builds):
+    module = nn.Linear(4, 4)
+    compiled = route(module, [randn(3, 4)])
+    for _ in range(8):
+        module.bias += 1
+        check(compiled, module, (3, 4))
+    assert len(builds) == 3
+
+
+@torch.no_grad()
+def test_an_edited_embedding_row_is_seen(route):
+    module = nn.Sequential(nn.Embedding(1000, 8), nn.ReLU())
+    ids = torch.tensor([3, 4])
+    compiled = route(module, [ids])
+    module[0].weight.data[3] = 5
+    assert_same([compiled(ids)], [module(ids)])
+
+
+def test_calls_that_need_gradients_get_them(route):
+    module = nn.Linear(4, 2)
+    compiled = route(module, [randn(3, 4)])
+    with pytest.warns(FallbackWarning, match="needs gradients"):
+        compiled(torch.ones(3, 4)).sum().backward()
+    assert_same([module.bias.grad], [torch.full((2,), 3.0)])
+    with torch.inference_mode():
+        check(compiled, module, (5, 4))
+
+
+def test_engines_share_pytorchs_threads(route):
+    def workers():
+        names = []
+        for task in os.listdir("/proc/self/task"):
+            with open(f"/proc/self/task/{task}/comm") as file:
+                names.append(file.read().strip())
+        return names.count("anyshape")
+
+    before, module = workers(), nn.Linear(256, 256)
+    check(route(module, [randn(512, 256)], threads=7), module, (400, 256))
+    assert workers() <= before
+
+
+@torch.no_grad()
+def test_the_back_end_adds_no_guards_or_recompilations():
+    def trace(backend):
+        torch.compiler.reset()
+        guards = []
+
+        def counting(module, inputs):
+            compiled = torch._dynamo.lookup_backend(backend)(module, inputs)
+            guards.append(len(torch._guards.TracingContext.get().fake_mode.shape_env.guards))
+            return compiled
+
+        compiled = torch.compile(model, backend=counting, dynamic=True)
+        for shape in (2, 5, 16), (3, 40, 16), (9, 2, 16):
+            check(compiled, model, shape)
+        return guards
+
+    model = nn.TransformerEncoderLayer(16, 2, 32, norm_first=True).eval()
+    assert trace("anyshape") == trace("eager")
+
+
+@torch.no_grad()
+def test_instances_that_share_a_graph_keep_their_own_engines(builds):
+    torch.compiler.reset()
+    run = torch.compile(lambda layer, x: layer(x), backend="anyshape")
+    layers, x = [nn.Linear(4, 4) for _ in range(3)], randn(2, 4)
+    for layer in layers * 3:
+        assert_same([run(layer, x)], [layer(x)])
+    assert len(builds) == 3
+
+
+@torch.no_grad()
+def test_floats_that_change_between_calls():
+    def scaled(x, scale, epsilon):
+        return nn.functional.layer_norm(x * scale, [4], eps=epsilon) + scale
+
+    torch.compiler.reset()
+    compiled, x = torch.compile(scaled, backend="anyshape", dynamic=True), randn(3, 4)
+    for scale, epsilon in (2.0, 0.5), (3.5, 0.5), (3.5, 4.0):
+        assert_same([compiled(x, scale, epsilon)], [scaled(x, scale, epsilon)])
+
+
+@torch.no_grad()
+def test_autocast():
+    module, x = nn.Sequential(nn.Linear(8, 8), nn.LayerNorm(8)), randn(3, 8)
+    with torch.autocast("cpu"):
+        torch.testing.assert_close(through_dynamo(module, [x])(x), module(x), atol=0.05, rtol=0.05)
+
+
+def test_bounds_by_input():
+    bounds = anyshape.Input((1, 4), (8, 4), (16, 4))
+    double = Function(lambda x: x * 2)
+    for compiled in (
+        anyshape.torch.compile(double, [bounds]),
+        through_dynamo(double, [randn(3, 4)], inputs={"x": bounds}),
+    ):
+        check(compiled, double, (1, 4), (16, 4))
+        with pytest.raises(anyshape.Error, match="1 to 16, not 17"):
+            compiled(randn(17, 4))
