@@ -2,6 +2,7 @@
 
 import statistics
 import time
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -41,8 +42,13 @@ def race(
     rounds: Sequence[Sequence[Feed]],
     flops: Callable[[Feed], float] = lambda _: 0.0,
     tolerance: float = 1e-4,
+    keeps_all: bool = True,
 ) -> Result:
-    """Each round has its own calls, so first visits to a shape are timed like any other."""
+    """Each round has its own calls, so first visits to a shape are timed like any other.
+
+    Where a round repeats one call, holding every output would time the allocator. Without
+    `keeps_all`, only the last is kept and checked.
+    """
     peers = [name for name in contenders if name != OURS]
     seconds: dict[str, list[float]] = {name: [] for name in contenders}
     errors = dict.fromkeys(contenders, 0.0)
@@ -52,7 +58,7 @@ def race(
         for name in names[number % len(names) :] + names[: number % len(names)]:
             time.sleep(SETTLE_SECONDS)
             start = time.perf_counter()
-            outputs[name] = [contenders[name](feed) for feed in feeds]
+            outputs[name] = deque(map(contenders[name], feeds), maxlen=None if keeps_all else 1)
             seconds[name].append((time.perf_counter() - start) / len(feeds))
         for name in names:
             errors[name] = max(errors[name], *map(relative_error, outputs[name], outputs[peers[0]]))

@@ -1,6 +1,7 @@
 """The contenders, each at its best ordinary settings for float32."""
 
 from pathlib import Path
+from typing import Any
 
 import anyshape
 import onnxruntime as ort
@@ -41,7 +42,7 @@ def openvino(path: Path, threads: int) -> Runner:
     return lambda feed: request.infer(feed, share_inputs=True)[0]
 
 
-def pytorch(module: torch.nn.Module, threads: int, backend: str | None = None) -> Runner:
+def pytorch(module: torch.nn.Module, threads: int, backend: Any = None) -> Runner:
     """Eager, or torch.compile with dynamic shapes. The module returns one tensor."""
     torch.set_num_threads(threads)
     function = torch.compile(module, dynamic=True, backend=backend) if backend else module

@@ -5,21 +5,23 @@ import functools
 import logging
 import os
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import anyshape
 import models
 import numpy as np
 import onnx
 import peers
+import pytorch_rows
 import torch
 import transformers
 from method import OURS, Feed, Result, Runner, race
 from models import CACHE, Encoder, sentence_lengths, text_batch
+from pytorch_rows import Row
 
 
 class Rows:
-    """Each method named in ROWS runs one row of the table."""
+    """Each method named in ROWS gives one row, titled by its docstring, or several with titles."""
 
     def __init__(self, threads: int, rounds: int) -> None:
         self.threads = threads
@@ -43,11 +45,14 @@ class Rows:
             run(text_batch(np.array([200, 150, 100])))
         return model, contenders
 
+    def single_requests(self) -> list[list[Feed]]:
+        lengths = np.random.default_rng(0).integers(4, 129, (len(self.rounds), 60, 1))
+        return [list(map(text_batch, calls)) for calls in lengths]
+
     def singles(self) -> Result:
         """MiniLM, single requests of 4 to 128 tokens"""
         model, contenders = self.minilm()
-        lengths = np.random.default_rng(0).integers(4, 129, (len(self.rounds), 60, 1))
-        return race(contenders, [list(map(text_batch, calls)) for calls in lengths], model.flops)
+        return race(contenders, self.single_requests(), model.flops)
 
     def batches(self, arrange: Callable[[np.ndarray], np.ndarray]) -> Result:
         model, contenders = self.minilm()
@@ -102,10 +107,45 @@ class Rows:
             "ORT": peers.onnx_runtime(CACHE / "tanh.onnx", self.threads),
             "eager": lambda _: module(tensor),
         }
-        return race(contenders, [[feed] * 5000 for _ in self.rounds])
+        return race(contenders, [[feed] * 5000 for _ in self.rounds], keeps_all=False)
+
+    def routes(self) -> Iterable[Row]:
+        return pytorch_rows.routes(models.minilm(), self.threads, self.single_requests())
+
+    def compiling(self) -> Iterable[Row]:
+        return [pytorch_rows.compile_time(models.minilm())]
+
+    def indexing(self) -> Iterable[Row]:
+        return pytorch_rows.indexing(self.threads, len(self.rounds))
 
 
-ROWS = ["singles", "padded", "sorted", "dense", "start", "restart", "overhead"]
+ROWS = [
+    "singles",
+    "padded",
+    "sorted",
+    "dense",
+    "start",
+    "restart",
+    "overhead",
+    "routes",
+    "compiling",
+    "indexing",
+]
+
+
+def print_row(title: str, result: Result, peak: float) -> None:
+    times = dict(result.milliseconds)
+    ours = times.pop(OURS)
+
+    def figure(value: float) -> str:
+        return f"{float(f'{value:.3g}'):g}"
+
+    others = ", ".join(
+        f"{peer} {figure(times[peer])}" for peer in sorted(times, key=times.__getitem__)
+    )
+    share = f"{result.gflops / peak:.0%}" if result.gflops else ""
+    cells = [title, figure(ours), others, f"{result.ratio:.2f}x", f"{result.error:.0e}", share]
+    print("|", " | ".join(cells), "|", flush=True)
 
 
 def main() -> None:
@@ -127,15 +167,12 @@ def main() -> None:
     print("| --- | --- | --- | --- | --- | --- |")
     rows = Rows(arguments.threads, arguments.rounds)
     for name in arguments.rows or ROWS:
-        result: Result = getattr(rows, name)()
-        times = dict(result.milliseconds)
-        ours = times.pop(OURS)
-        others = ", ".join(
-            f"{peer} {times[peer]:.3g}" for peer in sorted(times, key=times.__getitem__)
-        )
-        share = f"{result.gflops / peak:.0%}" if result.gflops else ""
-        cells = [getattr(rows, name).__doc__, f"{ours:.3g}", others, f"{result.ratio:.2f}x"]
-        print("|", " | ".join([*cells, f"{result.error:.0e}", share]), "|", flush=True)
+        method = getattr(rows, name)
+        results = method()
+        for title, result in (
+            [(method.__doc__, results)] if isinstance(results, Result) else results
+        ):
+            print_row(title, result, peak)
 
 
 if __name__ == "__main__":

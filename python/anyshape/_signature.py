@@ -34,7 +34,7 @@ def _address(array: Any) -> tuple[int, int]:
 
 
 def overlaps(inputs: Sequence[Any], mutated: Sequence[int]) -> bool:
-    """Whether a mutated input may share memory with another. An engine reads all before it writes."""
+    """Whether a mutated input may share memory with another, which an engine would not see."""
     spans = {
         i: _address(x)
         for i, x in enumerate(inputs)

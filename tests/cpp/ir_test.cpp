@@ -82,6 +82,15 @@ TEST(Evaluator, ChecksIndices) {
               HasSubstr("[-3, 2]"));
 }
 
+TEST(Evaluator, SortsStablyWithNaNLast) {
+  const Graph graph = parse_graph(
+      "graph(x: f32[n]) { return arg_sort(x, count=n), arg_sort(x, count=2, descending=true) }");
+  const std::vector<Tensor> orders =
+      evaluate(graph, {tensor(DType::f32, {6}, {0.0, NAN, -0.0, -INFINITY, 2, 2})});
+  EXPECT_THAT(elements(orders[0]), ElementsAre(3, 0, 2, 4, 5, 1));
+  EXPECT_THAT(elements(orders[1]), ElementsAre(1, 4));
+}
+
 TEST(Builder, LeavesBroadcastingToEachCall) {
   Graph graph;
   Builder b(graph);

@@ -211,6 +211,57 @@ TEST_P(Kernels, Attention) {
   }
 }
 
+TEST_P(Kernels, MatMulReadsWindowsInPlace) {
+  check(fmt::format(R"(graph(x: f32[b, m, n, 5]) {{
+    rows = view(x, shape=[b, max(m - 2, 0), n // 2, 3, 2, 5], index=[$0, $1 + $3, 2 * $2 + $4, $5])
+    w = view({}, shape=[b, max(m - 2, 0), 30, 20], index=[$2, $3])
+    return matmul(reshape(rows, shape=[b, max(m - 2, 0), n // 2, 30]), w)
+  }})",
+                    weights(30, 20)));
+}
+
+TEST_P(Kernels, Scatter) {
+  for (const char* fn : {"select", "add", "max"}) {
+    check(fmt::format(
+              R"(graph(x: f32[b, 3, n], u: f32[b2, m, n2], rows: i64[m2], each: i64[b3, m3, n3])
+                         where b2 == b and b3 == b and n2 == n and n3 == n and m2 == m and m3 == m {{
+      by_row = view(rows, shape=[b, m, n], index=[$1])
+      turned = view(u, shape=[b, n, m], index=[$0, $2, $1])
+      return scatter(x, abs(u), by_row, index=[$0, 0, $2], axes=[1], with={0}),
+             scatter(neg(x), u, each, index=[$0, 0, $2], axes=[1], with={0}),
+             scatter(x, turned, view(rows, shape=[b, n, m], index=[$2]), index=[$0, 0, $1], axes=[1], with={0}),
+             scatter(u, view(u, shape=[b, m // 2, n], index=[$0, $1, $2]), index=[$0, 2 * $1 + 1, $2], with={0}),
+             scatter(u, view(u, shape=[b, m // 2, n // 2, min(n, 2)], index=[$0, $1, $2]), index=[$0, $1, $2 + $3], with={0})
+    }})",
+              fn),
+          {{"b", 1}, {"m", 30}, {"n", 2500}});
+  }
+}
+
+TEST_P(Kernels, Positions) {
+  check(R"(graph(x: f32[m, n], y: i8[m2, n2]) {
+    return arg_sort(x, count=n, descending=false), arg_sort(y, count=min(n2, 1), descending=true),
+           arg_sort(view(x, shape=[n, m], index=[$1, $0]), count=m // 2, descending=true), arg_nonzero(y, count=n2)
+  })");
+}
+
+TEST_P(Kernels, ControlFlow) {
+  check(R"(graph(x: f32[n], count: i64[]) {
+    read k
+    read grown
+    require k >= 0 and grown >= 0
+    start = exp(x)
+    picked = if(less(count, size(value=1)), start, dims=[k], defines=[k],
+                then=graph(a: f32[n]) { return concat(a, neg(a), axis=0) }, else=graph(a: f32[n]) { return a })
+    left, last = while(less(size(value=0), count), count, picked, dims=[grown], defines=[grown],
+        body=graph(i: i64[], a: f32[m]) {
+          next = sub(i, size(value=1))
+          return less(size(value=0), next), next, concat(a, a, axis=0)
+        })
+    return tanh(last), left, neg(start)
+  })");
+}
+
 TEST_P(Kernels, FunctionsAreAccurateOverAllFloats) {
   std::vector<float> values{0.0F,  -0.0F,  INFINITY, -INFINITY, NAN,
                             3.92F, -9.02F, 88.7F,    88.8F,     -103.0F};

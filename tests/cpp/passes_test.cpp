@@ -143,6 +143,17 @@ TEST(FuseRegions, StopsAtAValueWithOtherReaders) {
     })"));
 }
 
+TEST(SinkTransposes, CancelsThoseAroundElementwiseWork) {
+  EXPECT_EQ(after(SinkTransposes{}, R"(
+    graph(x: f32[n, 8]) {
+      return view(tanh(view(exp(x), shape=[8, n], index=[$1, $0])), shape=[n, 8], index=[$1, $0])
+    })"),
+            canonical("graph(x: f32[n, 8]) { return tanh(exp(x)) }"));
+  expect_unchanged(SinkTransposes{},
+                   "graph(x: f32[n, 8], y: f32[8, n]) { return add(view(exp(x), shape=[8, n], "
+                   "index=[$1, $0]), y) }");
+}
+
 TEST(LowerMatMuls, PacksOnlyConstantMatrices) {
   ConstantPool pool;
   EXPECT_THAT(

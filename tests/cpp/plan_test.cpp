@@ -31,6 +31,17 @@ TEST(Schedule, WritesHeadsAlreadyMerged) {
             1);
 }
 
+TEST(Schedule, ComputesPartsRightIntoTheirConcat) {
+  EXPECT_EQ(count_jobs("graph(x: f32[n, 4]) { return concat(exp(x), neg(x), axis=1) }"), 2);
+}
+
+TEST(Schedule, ScattersInPlaceOnlyIntoASpareTable) {
+  const std::string start =
+      "graph(x: f32[n, 4], u: f32[n]) { y = exp(x) return scatter(y, u, index=[$0, 1])";
+  EXPECT_EQ(count_jobs(start + " }"), 2);
+  EXPECT_EQ(count_jobs(start + ", y }"), 3);
+}
+
 TEST(Schedule, GivesEachOutputMemoryOfItsOwn) {
   EXPECT_EQ(count_jobs("graph(x: f32[n]) { y = exp(x) return x, y, y }"), 3);
 }

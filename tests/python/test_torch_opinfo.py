@@ -23,9 +23,9 @@ GIVE_UP_AFTER = 4  # Samples in a row that use an operator with no converter.
 # Their values are unspecified or random.
 UNSPECIFIED = re.compile(r"(new_)?empty.*|resize_(as_)?|.*dropout.*|jiterator.*")
 DECLINED = re.compile(
-    "does not support|not supported|supported only|must be a constant|must hold integers|training mode"
-    "|random|It works (on|along)|reinterprets|layout in memory|start its storage|boolean scalar"
-    "|interpolates integers|It needs a matrix, and vectors"
+    "does not support|not supported|supported only|must be a constant|must hold integers"
+    "|training mode|random|It works (on|along)|reinterprets|layout in memory|start its storage"
+    "|boolean scalar|interpolates integers|It needs a matrix, and vectors"
 )
 
 
@@ -117,20 +117,20 @@ def samples(op, dtype):
     return every if THOROUGH else every[:: -max(len(every) // QUICK_SAMPLES, 1)][:QUICK_SAMPLES]
 
 
+def each_sample(op):
+    for dtype in [dtype for dtype in DTYPES if op.supports_dtype(dtype, "cpu")] or [torch.int64]:
+        for sample in samples(op, dtype) if op.supports_dtype(dtype, "cpu") else []:
+            yield dtype, sample
+
+
 @pytest.mark.parametrize(
     "op", [op for op in op_db if not UNSPECIFIED.fullmatch(op.name)], ids=lambda op: op.full_name
 )
 def test_samples(op, record_property):
     passed = unknown = 0
-    dtypes = [dtype for dtype in DTYPES if op.supports_dtype(dtype, "cpu")] or [torch.int64]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        for dtype, sample in (
-            (dtype, sample)
-            for dtype in dtypes
-            if op.supports_dtype(dtype, "cpu")
-            for sample in samples(op, dtype)
-        ):
+        for dtype, sample in each_sample(op):
             if unknown >= GIVE_UP_AFTER:
                 break
             if (exported := export(op, sample)) is None:

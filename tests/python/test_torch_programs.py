@@ -231,7 +231,9 @@ def test_a_file_needs_no_pytorch(saved, command, tmp_path):
     command("run", path, "--input", "input=x.npy", "-o", "out.npz")
     assert_same([torch.tensor(np.load(tmp_path / "out.npz")["output"])], [module(torch.ones(5, 6))])
     assert "3 of 3 samples match" in command("verify", path, "--samples", 3)
-    script = "import anyshape, sys; anyshape.compile(sys.argv[1])([[0] * 6]); assert 'torch' not in sys.modules"
+    script = """import anyshape, sys
+anyshape.compile(sys.argv[1])([[0] * 6])
+assert "torch" not in sys.modules"""
     subprocess.run([sys.executable, "-c", script, path], check=True)
 
 

@@ -1,4 +1,4 @@
-"""Which values share memory. An engine's outputs never do, so some views must be made in PyTorch."""
+"""Which values share memory. An engine's outputs never do, so PyTorch has to make some views."""
 
 import collections
 import operator

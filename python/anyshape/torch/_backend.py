@@ -42,7 +42,7 @@ def _trace(module: GraphModule) -> GraphModule:
         traced: GraphModule = make_fx(
             lambda *args: PropagateUnbackedSymInts(module).run(*args), pre_dispatch=True
         )(*examples)
-    # Tracing records changes of the gradient mode, which mean nothing where no call needs gradients.
+    # No call needs gradients, so a change of their mode matters only if it outlasts the graph.
     changes = traced.graph.find_nodes(op="call_function", target=torch._C._set_grad_enabled)
     for node in (
         changes[:-1] if changes and changes[-1].args[0] != torch.is_grad_enabled() else changes

@@ -26,7 +26,7 @@ def _example(value: object) -> object:
 
 
 def _dynamic_axes(value: object) -> object:
-    """Dim.AUTO keeps an axis dynamic unless the model fixes it. For Dim.DYNAMIC, that is an error."""
+    """A model may fix the size of a Dim.AUTO axis. For Dim.DYNAMIC, that is an error."""
     if isinstance(value, torch.Tensor):
         return dict.fromkeys(range(value.ndim), Dim.AUTO)
     if not isinstance(value, Input):

@@ -25,7 +25,7 @@ class Lowered:
 
 
 def _inline_no_grad_blocks(module: GraphModule) -> None:
-    """No call here needs gradients, and one declined node must not keep a whole block in PyTorch."""
+    """No call needs gradients, and one declined node must not keep a whole block in PyTorch."""
     graph = module.graph
     target = torch.ops.higher_order.wrap_with_set_grad_enabled
     for block in graph.find_nodes(op="call_function", target=target):
@@ -45,7 +45,7 @@ def _inline_no_grad_blocks(module: GraphModule) -> None:
 def _packable(
     module: GraphModule, weights: Mapping[Node, torch.Tensor]
 ) -> dict[Node, torch.Tensor]:
-    """A table of embeddings gains nothing from packing, so it is read where it is, like an input."""
+    """A table of embeddings gains nothing from packing, so it is read in place."""
     nodes = module.graph.nodes
     constants = {
         node: attribute_of(node)
@@ -74,7 +74,7 @@ def _substitute(module: GraphModule, run: Sequence[Node], segment: Segment) -> N
 
 
 def lower(module: GraphModule, weights: Mapping[Node, torch.Tensor], settings: Settings) -> Lowered:
-    """Changes `module`. `weights` are its placeholders that seldom change, with their values now."""
+    """Changes `module`. `weights` are the placeholders that seldom change, and their values."""
     _inline_no_grad_blocks(module)
     parts = partition(module, settings)
     report = parts.describe()

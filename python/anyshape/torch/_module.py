@@ -38,16 +38,19 @@ def _plain_graph(program: ExportedProgram) -> GraphModule:
     module = GraphModule(program.graph_module, copy.deepcopy(program.graph))
     graph, end = module.graph, module.graph.output_node()
     inputs: dict[tuple[bool, str], Node] = {}
+    constants: dict[Node, Any] = {}
     for node, spec in zip(
         graph.find_nodes(op="placeholder"), program.graph_signature.input_specs, strict=True
     ):
         inputs[spec.kind == InputKind.USER_INPUT, spec.target or node.name] = node
         if isinstance(spec.arg, ConstantArgument):
-            for user in list(node.users):
-                user.args = torch.fx.map_arg(
-                    user.args, lambda x: spec.arg.value if x is node else x
-                )
-            graph.erase_node(node)
+            constants[node] = spec.arg.value
+    for node in graph.nodes:
+        node.args, node.kwargs = torch.fx.map_arg(
+            (node.args, node.kwargs), lambda x: constants.get(x, x)
+        )
+    for node in constants:
+        graph.erase_node(node)
     results = []
     for output, role in zip(
         graph_outputs(module), program.graph_signature.output_specs, strict=True
@@ -155,6 +158,7 @@ def compile(
         inputs = [inputs]
     args = () if inputs is None or isinstance(inputs, Mapping) else tuple(inputs)
     kwargs = {**(inputs if isinstance(inputs, Mapping) else {}), **(kwarg_inputs or {})}
+    module: torch.nn.Module
     if isinstance(model, ExportedProgram):
         program, module = model, model.module()
         bounds = {name: value for name, value in kwargs.items() if isinstance(value, Input)}

@@ -29,13 +29,11 @@ class Partition:
 
     def describe(self) -> str:
         counts = [count_operators(run) for run in self.runs]
-        lines = [
-            f"Engines: {len(counts)}, with {sum(counts)} operators. In PyTorch: {len(self.reasons)}."
-        ]
-        lines += [
-            f"  Engine {i + 1}: {counts[i]} operators, from {target_name(run[0])} to {target_name(run[-1])}"
-            for i, run in enumerate(self.runs)
-        ]
+        left = len(self.reasons)
+        lines = [f"Engines: {len(counts)}, with {sum(counts)} operators. In PyTorch: {left}."]
+        for number, (count, run) in enumerate(zip(counts, self.runs, strict=True), 1):
+            span = f"from {target_name(run[0])} to {target_name(run[-1])}"
+            lines.append(f"  Engine {number}: {count} operators, {span}")
         return "\n".join([*lines, *self.describe_reasons()])
 
     def describe_reasons(self) -> list[str]:

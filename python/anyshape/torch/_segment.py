@@ -12,7 +12,7 @@ from torch.fx import Graph, GraphModule, Node
 from .. import _native
 from .._signature import Signature, overlaps
 from ._partition import inputs_of
-from ._serialize import example_size, is_subgraph, recorded, serialize_part
+from ._serialize import example_size, graph_outputs, is_subgraph, recorded, serialize_part
 from ._settings import Settings
 
 Picker = Callable[[Sequence[Any]], tuple[Any, ...]]
@@ -101,7 +101,7 @@ class Segment:
     def _build(self, values: Sequence[Any], weights: list[int]) -> _Build:
         graph = self._module.graph
         inputs = graph.find_nodes(op="placeholder")
-        outputs = dict(zip(graph.output_node().args[0], self._orders, strict=True))  # type: ignore[arg-type]
+        outputs = dict(zip(graph_outputs(self._module), self._orders, strict=True))
         text, _ = serialize_part(inputs, graph.nodes, outputs, {inputs[i] for i in weights})
         engine = _native.compile_program(
             text, {inputs[i].name: values[i] for i in weights}, self._options

@@ -39,7 +39,7 @@ _NUMBER_TABLES = {
 def target_name(node: Node) -> str:
     target: Any = node.target
     if isinstance(target, torch._ops.HigherOrderOperator):
-        return f"higher_order.{target.name()}"
+        return f"higher_order.{target.__name__}"
     if isinstance(target, torch._ops.OpOverload | str):
         return str(target)
     return f"{getattr(target, '__module__', '')}.{getattr(target, '__name__', target)}".lstrip("_")
@@ -216,7 +216,7 @@ def serialize_part(
     writer.add_nodes(nodes)
     for output, order in outputs.items():
         writer.add_output(output, order)
-    specs = [
+    specs: Json = [
         {"parameter": {"parameter_name": node.name}} if node in weights else {"user_input": {}}
         for node in inputs
     ]
@@ -249,10 +249,12 @@ def _dump_tree(spec: Any, fields: dict[str, Json]) -> Json:
 def serialize_program(
     program: ExportedProgram, only_guards: bool = False
 ) -> tuple[str, dict[str, Any]]:
-    """Returns the JSON and the weights. With `only_guards`, it checks its inputs and does no more."""
+    """Returns the JSON and the weights. With `only_guards`, it only checks its inputs."""
     writer = GraphWriter(spells_out_inputs=True)
     tensors = {**program.state_dict, **program.constants}
-    weights, input_specs, output_specs = {}, [], []
+    weights: dict[str, Any] = {}
+    input_specs: Json = []
+    output_specs: Json = []
     placeholders = program.graph.find_nodes(op="placeholder")
     for node, spec in zip(placeholders, program.graph_signature.input_specs, strict=True):
         if spec.kind == InputKind.USER_INPUT:
@@ -260,7 +262,7 @@ def serialize_program(
         elif only_guards:
             continue
         elif isinstance(tensors.get(spec.target or ""), torch.Tensor):
-            weights[str(spec.target)] = tensors[str(spec.target)].cpu()  # type: ignore[union-attr]
+            weights[str(spec.target)] = tensors[str(spec.target)].cpu()
             input_specs.append({"parameter": {"parameter_name": spec.target}})
         else:
             input_specs.append({spec.kind.name.lower(): {}})

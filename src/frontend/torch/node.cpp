@@ -33,7 +33,7 @@ AtenNode AtenNode::with_self(Value* self) const {
 const Argument* AtenNode::find(Key key) const {
   for (size_t i = 0; i < def_->arguments.size(); ++i) {
     if (key.position < 0 ? def_->arguments[i].first != key.name : key.position != i) continue;
-    was_read_[i] = true;
+    (*was_read_)[i] = true;
     return def_->arguments[i].second.kind != Kind::none ? &def_->arguments[i].second : nullptr;
   }
   return nullptr;
@@ -152,8 +152,8 @@ DType AtenNode::compute_type() const {
 
 void AtenNode::check_all_read() const {
   ignore({"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking"});
-  for (size_t i = 0; i < was_read_.size(); ++i) {
-    if (was_read_[i] || def_->arguments[i].second.kind == Kind::none) continue;
+  for (size_t i = 0; i < was_read_->size(); ++i) {
+    if ((*was_read_)[i] || def_->arguments[i].second.kind == Kind::none) continue;
     decline(fmt::format("Its argument {} is not supported.", quote(def_->arguments[i].first)));
   }
 }

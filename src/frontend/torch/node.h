@@ -42,7 +42,7 @@ class AtenNode {
         graph_(&graph),
         values_(std::move(values)),
         b_(&b),
-        was_read_(def.arguments.size()) {}
+        was_read_(std::make_shared<std::vector<bool>>(def.arguments.size())) {}
 
   const NodeDef& def() const { return *def_; }
   /// The same node with another first argument.
@@ -99,7 +99,7 @@ class AtenNode {
   Values values_;
   Builder* b_;
   Value* self_ = nullptr;
-  mutable std::vector<bool> was_read_;
+  std::shared_ptr<std::vector<bool>> was_read_;  // Shared with copies.
 };
 
 /// The results of an operator, in the order of its schema. Each is then cast to its recorded type.

@@ -67,6 +67,12 @@ Value* fold_windows(Builder& b, Fn fn, std::vector<Value*> factors, int64_t spat
   return total;
 }
 
+Value* merge_last(Builder& b, Value* x, int64_t count) {
+  const int64_t first = x->rank() - count;
+  return b.reshape(x, concatenated(axes(x->shape(), 0, first),
+                                   {sym::product(axes(x->shape(), first, x->rank()))}));
+}
+
 /// [..., groups * n] as [groups, ..., n].
 Value* split_groups(Builder& b, Value* x, const Int& groups) {
   const int64_t last = x->rank() - 1;
@@ -76,9 +82,7 @@ Value* split_groups(Builder& b, Value* x, const Int& groups) {
 }
 
 Value* merge_groups(Builder& b, Value* x) {
-  const int64_t last = x->rank() - 1;
-  return b.reshape(b.move_axis(x, 0, last - 1),
-                   concatenated(axes(x->shape(), 1, last), {x->dim(0) * x->dim(last)}));
+  return merge_last(b, b.move_axis(x, 0, x->rank() - 2), 2);
 }
 
 /// [groups, leading..., k] times [groups, k, n].
@@ -153,19 +157,18 @@ Value* convolve(Builder& b, Value* x, Value* weights, const Windows& windows, co
     return order;
   }());
 
+  const Int depth = sym::product(axes(weights->shape(), 0, rank + 1));
   Value* y = nullptr;
   if (weights->dim(-2).is(1) && !groups.is(1) && b.facts().proves_equal(weights->dim(-1), groups)) {
     // Adding 0 copies the weights into this order, in which a tap's channels are contiguous.
     y = fold_windows(b, Fn::add, {patches, b.apply(Fn::add, b.squeeze(weights, {rank}), 0)}, rank);
+  } else if (groups.is(1)) {
+    y = b.matmul(merge_last(b, patches, rank + 1), b.reshape(weights, {depth, weights->dim(-1)}));
   } else {
-    const Int depth = sym::product(axes(weights->shape(), 0, rank + 1));
-    Value* left = split_groups(b, patches, groups);
-    Value* right = split_groups(b, weights, groups);
-    left = b.reshape(left, concatenated(axes(left->shape(), 0, rank + 2), {depth}));
-    right = b.reshape(right, {groups, depth, right->dim(-1)});
-    y = groups.is(1)
-            ? b.matmul(b.reshape(left, axes(left->shape(), 1, rank + 3)), b.squeeze(right, {0}))
-            : merge_groups(b, multiply_groups(b, left, right));
+    Value* right = b.reshape(split_groups(b, weights, groups),
+                             {groups, depth, floor_div(weights->dim(-1), groups)});
+    y = merge_groups(
+        b, multiply_groups(b, merge_last(b, split_groups(b, patches, groups), rank + 1), right));
   }
   return b.cast(channels_first(b, y), dtype);
 }

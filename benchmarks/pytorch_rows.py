@@ -1,0 +1,110 @@
+"""The rows that compare the PyTorch routes with each other, and with eager PyTorch."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import anyshape
+import numpy as np
+import peers
+import torch
+from method import OURS, Feed, Result, Runner, race, relative_error
+from models import Encoder, text_batch
+from torch._inductor.utils import fresh_cache
+from torch.export import Dim
+
+DYNAMIC = Dim.DYNAMIC
+Row = tuple[str, Result]
+
+
+def routes(model: Encoder, threads: int, rounds: Sequence[Sequence[Feed]]) -> Iterator[Row]:
+    torch.set_num_threads(threads)
+    example = {
+        name: torch.from_numpy(value) for name, value in text_batch(np.array([9, 5])).items()
+    }
+    axes = {name: {0: DYNAMIC, 1: DYNAMIC} for name in example}
+    program = torch.export.export(model.module, (), example, dynamic_shapes=axes)
+    ours = {
+        "an exported program": peers.our_engine(anyshape.compile(program, threads=threads)),
+        "anyshape.torch.compile": peers.pytorch(
+            anyshape.torch.compile(model.module, example), threads
+        ),
+        "torch.compile": peers.pytorch(model.module, threads, "anyshape"),
+    }
+    from_onnx = peers.our_engine(anyshape.compile(model.onnx, threads=threads))
+    for name, run in ours.items():
+        run(text_batch(np.array([200])))
+        contenders = {OURS: run, "anyshape from ONNX": from_onnx}
+        yield f"MiniLM singles through {name}", race(contenders, rounds, model.flops)
+
+
+def compile_time(model: Encoder) -> Row:
+    """Each back end gets the graph that Dynamo traced, and an empty cache."""
+    feed = text_batch(np.array([9, 5]))
+    seconds, outputs = {}, {}
+    for name, backend in (OURS, "anyshape"), ("Inductor", "inductor"):
+
+        def timed(graph: Any, inputs: Any, name: str = name, backend: str = backend) -> Any:
+            start = time.perf_counter()
+            compiled = torch._dynamo.lookup_backend(backend)(graph, inputs)
+            seconds[name] = time.perf_counter() - start
+            return compiled
+
+        torch.compiler.reset()
+        with fresh_cache():
+            outputs[name] = peers.pytorch(model.module, torch.get_num_threads(), timed)(feed)
+    error = relative_error(outputs[OURS], outputs["Inductor"])
+    milliseconds = {name: 1e3 * value for name, value in seconds.items()}
+    return "MiniLM, compiling a traced graph", Result(
+        milliseconds, "Inductor", seconds["Inductor"] / seconds[OURS], error, 0
+    )
+
+
+class Function(torch.nn.Module):
+    def __init__(self, function: Callable[..., torch.Tensor]) -> None:
+        super().__init__()
+        self.function = function
+
+    def forward(self, x: torch.Tensor, index: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
+        return self.function(x, index, values)
+
+
+put = torch.ops.aten.index_put
+INDEXING: dict[str, Callable[..., torch.Tensor]] = {
+    "x[index] = values": lambda x, index, values: put(x, [index], values),
+    "x[:, index] = row": lambda x, index, values: put(x, [None, index], values[:, 0]),
+    "x[index] += values, accumulating": lambda x, index, values: put(x, [index], values, True),
+    "x[index]": lambda x, index, _: x[index],
+    "x[:, index]": lambda x, index, _: x[:, index],
+    "x[mask]": lambda x, _, __: x[x[:, 0] > 0],
+    "x[-n:, :-n] * 2": lambda x, index, _: x[-index.shape[0] :, : -index.shape[0]] * 2,
+}
+
+
+def indexing(threads: int, rounds: int) -> Iterator[Row]:
+    torch.set_num_threads(threads)
+
+    def call(size: int) -> tuple[torch.Tensor, ...]:
+        return (
+            torch.randn(size, size),
+            torch.randperm(size)[: size // 4],
+            torch.randn(size // 4, size),
+        )
+
+    for name, function in INDEXING.items():
+        module = Function(function)
+        axes = ({0: DYNAMIC, 1: DYNAMIC}, {0: DYNAMIC}, {0: DYNAMIC, 1: DYNAMIC})
+        engine = anyshape.compile(
+            torch.export.export(module, call(40), dynamic_shapes=axes), threads=threads
+        )
+        for size, count in (16, 2000), (256, 200), (2048, 5):
+            feed: Any = call(size)
+            contenders: dict[str, Runner] = {OURS: _spread(engine), "eager": _spread(module)}
+            yield (
+                f"`{name}`, {size} x {size}",
+                race(contenders, [[feed] * count] * rounds, keeps_all=False),
+            )
+
+
+def _spread(function: Callable[..., Any]) -> Runner:
+    return lambda arguments: function(*arguments)
