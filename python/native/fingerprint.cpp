@@ -13,7 +13,7 @@ namespace anyshape::python {
 namespace nb = nanobind;
 
 uint64_t fingerprint(nb::handle tensor) {
-  constexpr int64_t kSamples = 29;  // A prime, so that they fall in different columns.
+  constexpr int64_t kSamples = 13;  // A prime, so that they fall in different columns.
   constexpr int64_t kLargestWhole = 4096;
   static PyObject* const attribute = PyUnicode_InternFromString("_version");
   const ForeignView view = view_foreign(tensor, "weight").value();

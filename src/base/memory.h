@@ -14,4 +14,8 @@ constexpr int64_t round_up(int64_t a, int64_t step) { return ceil_div(a, step) *
 /// Uninitialized memory aligned to kAlignment. Throws Error when there is not enough.
 std::shared_ptr<void> allocate(int64_t bytes);
 
+/// The same for a call's outputs. A few large blocks are kept when they are freed and handed out
+/// again, because faulting in fresh pages can take longer than the call itself.
+std::shared_ptr<void> allocate_recycled(int64_t bytes);
+
 }  // namespace anyshape

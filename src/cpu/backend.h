@@ -17,6 +17,7 @@ class CpuBackend final : public Backend {
 
   int threads() const { return pool_->size(); }
   const Simd& simd() const { return simd_; }
+  ThreadPool& pool() const { return *pool_; }
 
   std::unique_ptr<Kernel> make_kernel(const Job& job, SizeProgram& sizes) const override;
 

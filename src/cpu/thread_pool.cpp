@@ -66,7 +66,10 @@ class ThreadPool::Crew {
     if (openmp != nullptr) return;
     try {
       for (int thread = 1; thread < size; ++thread)
-        workers_.emplace_back([this, thread] { serve(thread); });
+        workers_.emplace_back([this, thread] {
+          pthread_setname_np(pthread_self(), "anyshape");
+          serve(thread);
+        });
     } catch (const std::system_error&) {
       // The threads that did start take the shares of those that could not.
     }
@@ -82,6 +85,33 @@ class ThreadPool::Crew {
 
   bool is_from_parent_process() const { return depth_ != fork_depth(); }
 
+  bool borrows_threads() const { return openmp_ != nullptr; }
+
+  /// Calls `body` while the other threads of an OpenMP team serve as the workers.
+  void borrow_threads(const std::function<void()>& body) {
+    struct Region {
+      Crew& crew;
+      const std::function<void()>& body;
+      std::thread::id caller = std::this_thread::get_id();
+      std::atomic<int> joined = 0;
+      std::exception_ptr error = nullptr;
+    } region{*this, body};
+    const auto enter = [](void* context) {
+      Region& region = *static_cast<Region*>(context);
+      if (std::this_thread::get_id() != region.caller) return region.crew.serve(++region.joined);
+      try {
+        region.body();
+      } catch (...) {
+        region.error = std::current_exception();
+      }
+      region.crew.stopping_ = true;
+      region.crew.announce();
+    };
+    openmp_(enter, &region, shares_.size(), 0);
+    stopping_ = false;
+    if (region.error) std::rethrow_exception(region.error);
+  }
+
   void run(Work work, int64_t count) {
     const int64_t size = std::ssize(shares_);
     for (int64_t i = 0; i < size; ++i) {
@@ -89,7 +119,12 @@ class ThreadPool::Crew {
       shares_[i].end = ceil_div(count * (i + 1), size);
     }
     work_ = work;
-    openmp_ != nullptr ? run_on_openmp() : run_on_workers();
+    members_.fetch_or(kOpen, std::memory_order_release);
+    announce();
+    take_tasks(0);
+    members_.fetch_and(~kOpen);
+    while (!spin_until([&] { return members_.load(std::memory_order_acquire) == 0; }))
+      std::this_thread::yield();
     if (failed_.load(std::memory_order_relaxed)) {
       failed_ = false;
       std::rethrow_exception(std::exchange(error_, nullptr));
@@ -103,24 +138,6 @@ class ThreadPool::Crew {
     std::atomic<int64_t> next = 0;
     int64_t end = 0;
   };
-
-  void run_on_workers() {
-    members_.fetch_or(kOpen, std::memory_order_release);
-    announce();
-    take_tasks(0);
-    members_.fetch_and(~kOpen);
-    while (!spin_until([&] { return members_.load(std::memory_order_acquire) == 0; }))
-      std::this_thread::yield();
-  }
-
-  void run_on_openmp() {
-    members_ = 0;
-    const auto join = [](void* context) {
-      auto* crew = static_cast<Crew*>(context);
-      crew->take_tasks(static_cast<int>(crew->members_++));
-    };
-    openmp_(join, this, shares_.size(), 0);
-  }
 
   void announce() {
     ++round_;
@@ -142,12 +159,11 @@ class ThreadPool::Crew {
   }
 
   void serve(int thread) {
-    pthread_setname_np(pthread_self(), "anyshape");
-    for (int seen = 0;;) {
+    for (int seen = 0; !stopping_;) {
       if (!spin_until([&] { return round_.load(std::memory_order_relaxed) != seen; }))
         round_.wait(seen);
       seen = round_;
-      if (stopping_) return;
+
       if ((members_.fetch_add(1, std::memory_order_acquire) & kOpen) != 0) take_tasks(thread);
       members_.fetch_sub(1, std::memory_order_release);
     }
@@ -186,17 +202,56 @@ void ThreadPool::forget_parents_crew() {
   if (crew_ != nullptr && crew_->is_from_parent_process()) std::ignore = crew_.release();
 }
 
+/// The pool, for as long as this lives, unless another thread has it.
+class ThreadPool::Hold {
+ public:
+  explicit Hold(ThreadPool& pool)
+      : pool_(pool), is_held_(!pool.busy_.exchange(true, std::memory_order_acquire)) {}
+  Hold(const Hold&) = delete;
+  Hold& operator=(const Hold&) = delete;
+  ~Hold() {
+    if (!is_held_) return;
+    pool_.borrower_ = std::thread::id();
+    pool_.busy_.store(false, std::memory_order_release);
+  }
+
+  /// Null if the pool is not held.
+  Crew* crew() const {
+    if (!is_held_) return nullptr;
+    pool_.forget_parents_crew();
+    if (pool_.crew_ == nullptr)
+      pool_.crew_ =
+          std::make_unique<Crew>(pool_.size_, pool_.use_openmp_ ? find_openmp() : nullptr);
+    return pool_.crew_.get();
+  }
+
+ private:
+  ThreadPool& pool_;
+  bool is_held_;
+};
+
 bool ThreadPool::share(Work work, int64_t count) {
-  if (busy_.exchange(true, std::memory_order_acquire)) return false;
-  const auto unlock = [](std::atomic<bool>* busy) {
-    busy->store(false, std::memory_order_release);
-  };
-  const std::unique_ptr<std::atomic<bool>, decltype(unlock)> lock(&busy_);
-  forget_parents_crew();
-  if (crew_ == nullptr)
-    crew_ = std::make_unique<Crew>(size_, use_openmp_ ? find_openmp() : nullptr);
-  crew_->run(work, count);
+  if (borrower_.load(std::memory_order_relaxed) == std::this_thread::get_id()) {
+    crew_->run(work, count);
+    return true;
+  }
+  const Hold hold(*this);
+  Crew* crew = hold.crew();
+  if (crew == nullptr) return false;
+  crew->borrows_threads() ? crew->borrow_threads([&] { crew->run(work, count); })
+                          : crew->run(work, count);
   return true;
+}
+
+void ThreadPool::run_together(const std::function<void()>& kernels) {
+  if (use_openmp_ && size_ > 1) {
+    const Hold hold(*this);
+    if (Crew* crew = hold.crew(); crew != nullptr && crew->borrows_threads()) {
+      borrower_ = std::this_thread::get_id();
+      return crew->borrow_threads(kernels);
+    }
+  }
+  kernels();
 }
 
 }  // namespace anyshape::cpu

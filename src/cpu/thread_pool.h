@@ -2,7 +2,9 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <thread>
 
 namespace anyshape::cpu {
 
@@ -37,12 +39,16 @@ class ThreadPool {
     for (int64_t task = 0; task < count; ++task) body(task, 0);
   }
 
+  /// Calls `kernels`, whose calls to run() then share one OpenMP region, if this pool uses those.
+  void run_together(const std::function<void()>& kernels);
+
  private:
   struct Work {
     void (*call)(const void* context, int64_t task, int thread);
     const void* context;
   };
   class Crew;
+  class Hold;
 
   bool share(Work work, int64_t count);
   void forget_parents_crew();
@@ -50,7 +56,8 @@ class ThreadPool {
   int size_;
   bool use_openmp_;
   std::atomic<bool> busy_ = false;
-  std::unique_ptr<Crew> crew_;  // Started by the first work that needs it.
+  std::atomic<std::thread::id> borrower_;  // The thread inside run_together().
+  std::unique_ptr<Crew> crew_;             // Started by the first work that needs it.
 };
 
 }  // namespace anyshape::cpu

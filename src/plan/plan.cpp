@@ -48,7 +48,8 @@ Plan::Plan(const Graph& graph, const Backend& backend)
   for (size_t i = 0; i < schedule_.buffers.size(); ++i) {
     const Buffer& buffer = schedule_.buffers[i];
     if (buffer.kind == Buffer::Kind::output)
-      stages_[buffer.stage].outputs.push_back({i, sizes_.sizes(buffer.type.shape)});
+      stages_[buffer.stage].outputs.push_back(
+          {i, sizes_.sizes(buffer.type.shape), sizes_.size(buffer.byte_count())});
   }
 }
 
@@ -94,7 +95,8 @@ Frame Plan::place_buffers(size_t stage, Workspace& workspace, std::span<Tensor> 
 
   for (const Output& output : stages_[stage].outputs) {
     const Buffer& buffer = schedule_.buffers[output.buffer];
-    outputs[buffer.index] = Tensor(buffer.type.dtype, values_of(output.dims, frame));
+    outputs[buffer.index] = Tensor(buffer.type.dtype, values_of(output.dims, frame),
+                                   allocate_recycled(frame[output.byte_count]));
     workspace.buffers[output.buffer] = outputs[buffer.index].data();
   }
   return frame;

@@ -50,6 +50,7 @@ class Plan {
   struct Output {
     size_t buffer;
     std::vector<Slot> dims;
+    Slot byte_count;
   };
   struct Branch {
     const Schedule::Branch* scheduled;

@@ -117,7 +117,13 @@ std::vector<Tensor> Executable::run(std::span<const std::optional<Tensor>> given
     if (failed != nullptr && index + 1 < routes_.size()) continue;
 
     std::vector<Tensor> outputs(model_.output_names.size());
-    if (failed == nullptr) failed = plan.run(workspace, outputs);
+    const auto run_kernels = [&] { failed = plan.run(workspace, outputs); };
+    // Opening a parallel region for each of a few kernels costs less than one that none may need.
+    constexpr size_t kManyKernels = 8;
+    const bool is_long =
+        plan.schedule().stages.size() + plan.schedule().stages[0].jobs.size() > kManyKernels;
+    if (failed == nullptr)
+      is_long ? backend_.pool().run_together(std::ref(run_kernels)) : run_kernels();
     if (failed == nullptr) return outputs;
     throw Error(diagnosis_.explain(plan.graph(), *failed,
                                    plan.sizes().symbol_values(workspace.sizes), context->inputs));

@@ -48,7 +48,15 @@ def _trace(module: GraphModule) -> GraphModule:
         changes[:-1] if changes and changes[-1].args[0] != torch.is_grad_enabled() else changes
     ):
         traced.graph.erase_node(node)
+    for source, node in _placeholder_pairs(module, traced):
+        # Errors name the inputs, and Dynamo's name for x is l_x_.
+        node._rename(source.name.removeprefix("l_").removesuffix("_"))
     return traced
+
+
+def _placeholder_pairs(module: GraphModule, traced: GraphModule) -> list[tuple[Node, Node]]:
+    before, after = (list(each.graph.find_nodes(op="placeholder")) for each in (module, traced))
+    return list(zip(before, after, strict=True))
 
 
 def _is_weight(node: Node, value: object) -> bool:
@@ -124,16 +132,8 @@ def backend(
             raise Error(f"Cannot trace a graph to ATen operators: {error}") from error
         settings.fall_back(problem)
         return _bounded(module.forward, module, bounds)
-    pairs = zip(
-        module.graph.find_nodes(op="placeholder"),
-        traced.graph.find_nodes(op="placeholder"),
-        example_inputs,
-        strict=True,
-    )
-    lowered = lower(
-        traced,
-        {node: value for source, node, value in pairs if _is_weight(source, value)},
-        settings,
-    )
+    pairs = zip(_placeholder_pairs(module, traced), example_inputs, strict=True)
+    weights = {node: value for (source, node), value in pairs if _is_weight(source, value)}
+    lowered = lower(traced, weights, settings)
     _log.info("%s", lowered.report)
     return _bounded(lowered.run, module, bounds)

@@ -76,7 +76,10 @@ class Segment:
         self, run: Sequence[Node], weights: Mapping[Node, torch.Tensor], settings: Settings
     ) -> None:
         inside = set(run)
-        self.inputs = inputs_of(run)
+        # With tensors first, each size is named after an axis.
+        self.inputs = sorted(
+            inputs_of(run), key=lambda x: not isinstance(recorded(x), torch.Tensor)
+        )
         self.outputs = [node for node in run if not inside.issuperset(node.users)]
         self._settings = settings
         self._options = settings.engine_options()
