@@ -19,6 +19,7 @@
 #include "dlpack.h"
 #include "fingerprint.h"
 #include "frontend/onnx/import.h"
+#include "frontend/onnx/registry.h"
 #include "frontend/torch/import.h"
 #include "frontend/torch/registry.h"
 #include "frontend/torch/survey.h"

@@ -95,9 +95,10 @@ void add_bounds(Graph& graph, const sym::Int& size, const Bounds& bounds, const 
 }
 
 Graph import_graph(const std::vector<ModelInput>& inputs, Labels labels,
-                   const CompileOptions& options, const Convert& convert, bool may_assume) {
+                   const CompileOptions& options, const Convert& convert, bool may_assume,
+                   Forks& forks) {
   Graph graph;
-  Builder b(graph, may_assume);
+  Builder b(graph, may_assume, &forks);
   std::vector<Value*> values;
   for (const ModelInput& input : inputs) {
     // Assuming that defaults are left alone makes them constants, which can be folded and packed.
@@ -146,6 +147,33 @@ Graph import_graph(const std::vector<ModelInput>& inputs, Labels labels,
   return graph;
 }
 
+/// One graph for each way through the forks. A way that cannot be built is left out, unless all
+/// are.
+std::vector<Graph> import_each_way(const std::function<Graph(Forks&)>& import) {
+  constexpr int kMaxWays = 16;
+  std::vector<Graph> graphs;
+  std::exception_ptr error;
+  Forks forks;
+  for (int way = 1;; ++way) {
+    try {
+      graphs.push_back(import(forks));
+    } catch (const Error&) {
+      error = std::current_exception();
+    }
+    while (!forks.taken.empty() && !forks.taken.back()) forks.taken.pop_back();
+    if (forks.taken.empty()) break;
+    if (way == kMaxWays)
+      fail(
+          "The model's ranks depend on its sizes in more than {} ways. Bound its dims to exclude "
+          "1.",
+          kMaxWays);
+    forks.taken.back() = false;
+    forks.passed = 0;
+  }
+  if (graphs.empty()) std::rethrow_exception(error);
+  return graphs;
+}
+
 }  // namespace
 
 sym::Int axis_label(const std::string& input, int64_t axis) {
@@ -155,9 +183,14 @@ sym::Int axis_label(const std::string& input, int64_t axis) {
 std::vector<Graph> import_graphs(const std::vector<ModelInput>& inputs, Labels labels,
                                  const CompileOptions& options, const Convert& convert) {
   check_bounds_fit(inputs, options);
+  const auto import = [&](bool may_assume) {
+    return import_each_way([&](Forks& forks) {
+      return import_graph(inputs, labels, options, convert, may_assume, forks);
+    });
+  };
   std::vector<Graph> graphs;
   try {
-    graphs.push_back(import_graph(inputs, labels, options, convert, true));
+    graphs = import(true);
     const auto is_assumption = [](const Sizes::Rule& rule) {
       return rule.check.kind == Check::Kind::assume;
     };
@@ -168,7 +201,7 @@ std::vector<Graph> import_graphs(const std::vector<ModelInput>& inputs, Labels l
   } catch (const Error&) {
     // The assumptions may be what the model cannot meet. If not, the error comes again below.
   }
-  graphs.push_back(import_graph(inputs, labels, options, convert, false));
+  for (Graph& general : import(false)) graphs.push_back(std::move(general));
   return graphs;
 }
 

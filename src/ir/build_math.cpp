@@ -71,6 +71,15 @@ Value* Builder::log_sum_exp(Value* x, const std::vector<int64_t>& axes) {
   return cast(apply(Fn::add, {apply(Fn::log, {total}), top}), x->dtype());
 }
 
+Value* Builder::normalize_groups(Value* x, const sym::Int& groups, double epsilon) {
+  require(groups > 0 && mod(x->dim(1), groups) == 0, "cannot share {} channels among {} groups",
+          {x->dim(1), groups});
+  Value* rows =
+      reshape(x, {x->dim(0), groups,
+                  floor_div(x->dim(1), groups) * sym::product(axes(x->shape(), 2, x->rank()))});
+  return reshape(add(Normalize(epsilon, true), {rows}), x->shape());
+}
+
 Value* Builder::triangle(Value* x, Value* diagonal, bool upper) {
   if (x->rank() < 2) fail("It needs a matrix.");
   Value* offset = apply(Fn::sub, {iota(x->dim(-1)), unsqueeze(iota(x->dim(-2)), {1})});

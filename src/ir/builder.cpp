@@ -7,9 +7,10 @@
 
 namespace anyshape {
 
-Builder::Builder(Graph& graph, bool may_assume)
+Builder::Builder(Graph& graph, bool may_assume, Forks* forks)
     : graph_(graph),
       may_assume_(may_assume),
+      forks_(forks),
       formulas_(graph, [this](const sym::Bool& condition) { return assume(condition); }) {}
 
 void Builder::require(const sym::Bool& condition, std::string problem, Shape values) {
@@ -30,6 +31,16 @@ bool Builder::assume(const sym::Bool& condition) {
   if (!may_assume_ || facts().stage(simple) > 0) return false;
   graph_.sizes().add({Check::Kind::assume, simple, origin_});
   return true;
+}
+
+std::optional<bool> Builder::fork(const sym::Bool& condition) {
+  const sym::Bool simple = facts().simplify(condition);
+  if (simple.is_constant()) return simple.is(true);
+  if (forks_ == nullptr || facts().stage(simple) > 0) return std::nullopt;
+  if (forks_->passed == forks_->taken.size()) forks_->taken.push_back(true);
+  const bool holds = forks_->taken[forks_->passed++];
+  graph_.sizes().add({Check::Kind::assume, holds ? simple : !simple, origin_});
+  return holds;
 }
 
 sym::Int Builder::shorten(const sym::Int& size) {

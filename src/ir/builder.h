@@ -7,6 +7,13 @@
 
 namespace anyshape {
 
+/// The way that one graph takes at each fork, where sizes decide a rank and one graph cannot serve
+/// both.
+struct Forks {
+  std::vector<bool> taken;  // A fork past the end of this is taken as true, and appended.
+  size_t passed = 0;
+};
+
 /// Composes primitives into the operations that front ends and passes think in. Broadcasting,
 /// indexing and the checks they need live here, once.
 ///
@@ -14,7 +21,7 @@ namespace anyshape {
 class Builder {
  public:
   /// With `may_assume`, the graph is specialised to what is nearly always so, and records it.
-  explicit Builder(Graph& graph, bool may_assume = false);
+  explicit Builder(Graph& graph, bool may_assume = false, Forks* forks = nullptr);
 
   Graph& graph() const { return graph_; }
   const sym::Facts& facts() const { return graph_.facts(); }
@@ -36,6 +43,9 @@ class Builder {
   void require(const sym::Bool& condition, std::string problem, Shape values = {});
   /// Whether the condition may be taken as true. If not, the caller builds the general form.
   bool assume(const sym::Bool& condition);
+  /// Whether this graph is for calls where the condition holds. Another graph is built for the
+  /// rest. Nothing, if the condition is not known on entry.
+  std::optional<bool> fork(const sym::Bool& condition);
   /// The size, under a name of its own if it is too long to build on.
   sym::Int shorten(const sym::Int& size);
   /// The elements of an integer tensor of fixed shape. Those that depend on data are read from it.
@@ -112,6 +122,8 @@ class Builder {
   Value* variance(Value* x, const std::vector<int64_t>& axes, double correction);
   Value* log_softmax(Value* x, const std::vector<int64_t>& axes);
   Value* log_sum_exp(Value* x, const std::vector<int64_t>& axes);
+  /// Gives each group of channels, in each example, a mean of 0 and a variance of 1.
+  Value* normalize_groups(Value* x, const sym::Int& groups, double epsilon);
   /// Keeps the elements on and above, or on and below, a diagonal of the last two axes.
   Value* triangle(Value* x, Value* diagonal, bool upper);
   /// As numpy.matmul.
@@ -158,6 +170,7 @@ class Builder {
 
   Graph& graph_;
   bool may_assume_;
+  Forks* forks_;
   std::string origin_;
   Formulas formulas_;
   std::unordered_map<const Value*, Shape> read_sizes_;

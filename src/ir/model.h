@@ -25,7 +25,7 @@ struct Model {
   std::vector<ModelInput> inputs;
   std::vector<std::string> output_names;
   /// A call runs the first graph whose assumptions hold, and that has an input for each tensor
-  /// given. The last graph assumes nothing.
+  /// given. The last graphs assume only which way each fork goes.
   std::vector<Graph> graphs;
   /// How Python maps a call's arguments and results to the inputs and outputs, as JSON. May be
   /// empty.

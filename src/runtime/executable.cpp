@@ -106,6 +106,9 @@ std::vector<Tensor> Executable::run(std::span<const std::optional<Tensor>> given
   for (size_t i = 0; i < model_.inputs.size(); ++i)
     context->inputs[i] = &accept(i, is_given(i) ? &*given[i] : nullptr, *context);
 
+  // An assumption that fails says only that another graph is the one to ask.
+  size_t refuser = 0;
+  const Check* refusal = nullptr;
   for (size_t index = 0; index < routes_.size(); ++index) {
     const Route& route = routes_[index];
     if (std::ranges::any_of(route.omitted, is_given)) continue;
@@ -114,21 +117,26 @@ std::vector<Tensor> Executable::run(std::span<const std::optional<Tensor>> given
     for (size_t i = 0; i < route.sources.size(); ++i)
       plan.bind_input(i, *context->inputs[route.sources[i]], workspace);
     const Check* failed = plan.enter(workspace);
-    if (failed != nullptr && index + 1 < routes_.size()) continue;
+    if (failed != nullptr && (refusal == nullptr || failed->kind != Check::Kind::assume))
+      std::tie(refuser, refusal) = std::pair(index, failed);
+    if (failed != nullptr) continue;
 
     std::vector<Tensor> outputs(model_.output_names.size());
-    const auto run_kernels = [&] { failed = plan.run(workspace, outputs); };
+    const auto run_kernels = [&] { refusal = plan.run(workspace, outputs); };
     // Opening a parallel region for each of a few kernels costs less than one that none may need.
     constexpr size_t kManyKernels = 8;
     const bool is_long =
         plan.schedule().stages.size() + plan.schedule().stages[0].jobs.size() > kManyKernels;
-    if (failed == nullptr)
-      is_long ? backend_.pool().run_together(std::ref(run_kernels)) : run_kernels();
-    if (failed == nullptr) return outputs;
-    throw Error(diagnosis_.explain(plan.graph(), *failed,
-                                   plan.sizes().symbol_values(workspace.sizes), context->inputs));
+    is_long ? backend_.pool().run_together(std::ref(run_kernels)) : run_kernels();
+    if (refusal == nullptr) return outputs;
+    refuser = index;
+    break;
   }
-  ANYSHAPE_UNREACHABLE();
+  ANYSHAPE_ASSERT(refusal != nullptr);
+  const Plan& plan = *routes_[refuser].plan;
+  throw Error(diagnosis_.explain(plan.graph(), *refusal,
+                                 plan.sizes().symbol_values(context->workspaces[refuser].sizes),
+                                 context->inputs));
 }
 
 }  // namespace anyshape

@@ -98,7 +98,7 @@ std::string make_report(const Executable& executable) {
   for (size_t i = 0; i < count; ++i) {
     const Plan& plan = executable.plan(i);
     const std::string_view use = i + 1 < count ? "calls that meet its assumptions"
-                                               : (i > 0 ? "all other calls" : "all calls");
+                                               : (i > 0 ? "the other calls" : "all calls");
     text += fmt::format("\nPlan {}, for {}\n{}{}  Bytes of temporary tensors: {}\n", i + 1, use,
                         list_rules(plan.graph().sizes()), list_kernels(plan.schedule()),
                         plan.arena_bytes());

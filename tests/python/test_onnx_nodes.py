@@ -46,7 +46,7 @@ def passes(test, symbolic):
     return True
 
 
-@pytest.mark.parametrize(("symbolic", "least"), [(False, 765), (True, 715)])
+@pytest.mark.parametrize(("symbolic", "least"), [(False, 1275), (True, 1218)])
 def test_node_suite_has_no_wrong_values(symbolic, least):
     assert sum(passes(test, symbolic) for test in load_model_tests(kind="node")) >= least
 

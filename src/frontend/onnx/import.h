@@ -23,7 +23,4 @@ class Source final : public ModelSource {
   TensorReader tensors_;
 };
 
-/// In alphabetical order.
-std::vector<std::string_view> supported_operators();
-
 }  // namespace anyshape::onnx

@@ -52,7 +52,7 @@ std::string_view OnnxNode::string_attribute(std::string_view name,
 }
 
 const Tensor& OnnxNode::tensor_attribute(std::string_view name) const {
-  return tensors_.read(typed(attribute(name).tensor, name));
+  return converter_.tensors().read(typed(attribute(name).tensor, name));
 }
 
 std::optional<Shape> OnnxNode::sizes(std::string_view name, size_t input) const {
@@ -67,6 +67,51 @@ std::optional<std::vector<int64_t>> OnnxNode::constants(std::string_view name, s
   std::optional<std::vector<int64_t>> fixed = fixed_dims(*values);
   if (!fixed) fail("Its {} must be known at compile time.", name);
   return fixed;
+}
+
+Shape OnnxNode::ints(std::string_view name, int64_t count, int64_t fallback) const {
+  Shape values = has(name) ? to_shape(attribute(name).integers) : Shape(count, fallback);
+  if (std::ssize(values) != count) fail("Its attribute {} needs {} values.", quote(name), count);
+  return values;
+}
+
+size_t OnnxNode::choice(std::string_view name,
+                        std::initializer_list<std::string_view> choices) const {
+  const std::string_view given = string_attribute(name, *choices.begin());
+  const auto* found = std::ranges::find(choices, given);
+  if (found == choices.end()) fail("Its {} {} is not supported.", name, quote(given));
+  return found - choices.begin();
+}
+
+const GraphProto& OnnxNode::graph_attribute(std::string_view name) const {
+  if (attribute(name).graphs.size() != 1) fail("Its attribute {} has the wrong type.", quote(name));
+  return attribute(name).graphs[0];
+}
+
+std::vector<Value*> OnnxNode::captured() const {
+  std::vector<Value*> values;
+  for (const std::string_view name : captured_names(proto_)) values.push_back(scope_.get(name));
+  return values;
+}
+
+std::vector<Value*> OnnxNode::call(std::string_view name, Builder& b,
+                                   std::span<Value* const> parameters) const {
+  const GraphProto& graph = graph_attribute(name);
+  const std::set<std::string_view> outer = captured_names(proto_);
+  if (parameters.size() != graph.inputs.size() + outer.size())
+    fail("Its graph {} has the wrong number of inputs.", quote(name));
+  const std::set<std::string_view> wanted = free_names(graph);
+  Scope scope;
+  auto parameter = parameters.begin();
+  for (const ValueInfoProto& input : graph.inputs) scope.define(input.name, *parameter++);
+  for (const std::string_view outer_name : outer) {
+    if (wanted.contains(outer_name)) scope.define(outer_name, *parameter);
+    ++parameter;
+  }
+  const std::string origin = b.origin();
+  std::vector<Value*> results = converter_.convert(b, graph, std::move(scope));
+  b.set_origin(origin);
+  return results;
 }
 
 void OnnxNode::check_all_attributes_read() const {

@@ -5,10 +5,12 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "frontend/onnx/graph.h"
 #include "frontend/onnx/proto.h"
 #include "frontend/onnx/tensors.h"
 #include "ir/axes.h"
 #include "ir/builder.h"
+#include "ir/compose/term.h"
 
 namespace anyshape::onnx {
 
@@ -16,16 +18,17 @@ namespace anyshape::onnx {
 /// starts with "It", and the importer says which operator that is.
 class OnnxNode {
  public:
-  OnnxNode(const NodeProto& proto, std::vector<Value*> inputs, int64_t opset, Builder& b,
-           TensorReader& tensors)
+  OnnxNode(const NodeProto& proto, std::vector<Value*> inputs, const Scope& scope, Builder& b,
+           const GraphConverter& converter)
       : proto_(proto),
         inputs_(std::move(inputs)),
-        opset_(opset),
+        scope_(scope),
         b_(b),
-        tensors_(tensors),
+        converter_(converter),
         was_read_(proto.attributes.size()) {}
 
-  int64_t opset() const { return opset_; }
+  int64_t opset() const { return converter_.opset(); }
+  size_t input_count() const { return inputs_.size(); }
   size_t output_count() const { return proto_.outputs.size(); }
   bool has_output(size_t index) const {
     return index < output_count() && !proto_.outputs[index].empty();
@@ -38,6 +41,10 @@ class OnnxNode {
   }
   /// At least one.
   std::vector<Value*> all_inputs() const;
+  /// An input in the type that arithmetic on it is done in.
+  Term term(size_t index) const { return {b_, b_.widen(input(index))}; }
+  /// An input with one element, as a scalar.
+  Term scalar(size_t index) const { return {b_, b_.reshape(input(index), {})}; }
 
   bool has(std::string_view attribute) const { return find(attribute) != nullptr; }
   /// Accepts attributes that cannot change the result.
@@ -56,6 +63,19 @@ class OnnxNode {
   /// The same, for a list that must be constant.
   std::optional<std::vector<int64_t>> constants(std::string_view name, size_t input) const;
 
+  /// A list of `count` integers in an attribute, or else that many of `fallback`.
+  Shape ints(std::string_view name, int64_t count, int64_t fallback) const;
+  /// The position among `choices` of a string attribute. The first is the default.
+  size_t choice(std::string_view name, std::initializer_list<std::string_view> choices) const;
+
+  const GraphProto& graph_attribute(std::string_view name) const;
+  /// The values from outside that the node's graphs read.
+  std::vector<Value*> captured() const;
+  /// Builds one of its graphs. `parameters` are the graph's inputs, then what stands for
+  /// captured().
+  std::vector<Value*> call(std::string_view name, Builder& b,
+                           std::span<Value* const> parameters) const;
+
   /// Throws if the converter never asked for some attribute, and so may have missed its meaning.
   void check_all_attributes_read() const;
 
@@ -64,9 +84,9 @@ class OnnxNode {
 
   const NodeProto& proto_;
   std::vector<Value*> inputs_;
-  int64_t opset_;
+  const Scope& scope_;
   Builder& b_;
-  TensorReader& tensors_;
+  const GraphConverter& converter_;
   mutable std::vector<bool> was_read_;
 };
 
@@ -74,25 +94,10 @@ class OnnxNode {
 struct Outputs {
   // NOLINTBEGIN(google-explicit-constructor)
   Outputs(Value* only) : values{only} {}
+  Outputs(const Term& only) : values{only.value()} {}
   Outputs(std::vector<Value*> all) : values(std::move(all)) {}
   // NOLINTEND(google-explicit-constructor)
   std::vector<Value*> values;
 };
-
-struct Converter {
-  std::string_view op_type;
-  Outputs (*convert)(Builder&, const OnnxNode&);
-};
-using Converters = std::vector<Converter>;
-
-// One list for each file under ops/.
-Converters attention_converters();
-Converters elementwise_converters();
-Converters generator_converters();
-Converters indexing_converters();
-Converters layout_converters();
-Converters matmul_converters();
-Converters normalization_converters();
-Converters reduction_converters();
 
 }  // namespace anyshape::onnx

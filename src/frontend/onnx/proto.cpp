@@ -109,6 +109,7 @@ AttributeProto parse_attribute(std::string_view message, int depth) {
       case 6: attribute.graphs.push_back(parse_graph(text(field), depth + 1)); break;
       case 7: append_floats(field, attribute.reals); break;
       case 8: append_integers(field, attribute.integers); break;
+      case 9: attribute.texts.push_back(text(field)); break;
       default: return false;
     }
     return true;

@@ -31,6 +31,7 @@ struct AttributeProto {
   std::optional<TensorProto> tensor;
   std::vector<double> reals;
   std::vector<int64_t> integers;
+  std::vector<std::string_view> texts;
   std::vector<GraphProto> graphs;
 };
 

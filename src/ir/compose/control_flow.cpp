@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "ir/index_map.h"
 #include "ir/ops.h"
 
 namespace anyshape {
@@ -21,7 +22,7 @@ class Closure {
   Closure(Builder& b, std::vector<Value*> fixed, std::vector<Value*> state)
       : b_(b), fixed_(std::move(fixed)), state_(std::move(state)) {
     for (Value* x : fixed_) {
-      if (const auto formula = scalar_formula(x)) capture(*formula);
+      for (const sym::Expr& element : formulas_of(x)) capture(element);
     }
     for (const auto* values : {&fixed_, &state_}) {
       for (const Value* x : *values)
@@ -76,19 +77,27 @@ class Closure {
   }
 
  private:
-  std::optional<sym::Expr> scalar_formula(const Value* x) const {
-    const std::optional<sym::Expr> formula = x->rank() == 0 ? b_.formulas().of(x) : std::nullopt;
-    return formula ? std::optional(b_.facts().simplify(*formula)) : std::nullopt;
+  /// The elements of a scalar or a list of integers that depends on sizes alone. Else none.
+  std::vector<sym::Expr> formulas_of(const Value* x) const {
+    const bool is_list = x->rank() == 1 && x->dtype() == DType::i64;
+    const auto positions =
+        x->rank() == 0 || is_list ? Formulas::positions(x->shape()) : std::nullopt;
+    const std::optional<sym::Expr> formula = positions ? b_.formulas().of(x) : std::nullopt;
+    std::vector<sym::Expr> elements;
+    for (size_t i = 0; formula && i < positions->size(); ++i)
+      elements.push_back(b_.facts().simplify(at_index(*formula, (*positions)[i])));
+    return elements;
   }
 
   // Sizes and weights are made again inside, where they can be folded and packed.
   bool is_passed(const Value* x) const {
-    return x->made_by<Constant>() == nullptr && !scalar_formula(x);
+    return x->made_by<Constant>() == nullptr && formulas_of(x).empty();
   }
   Value* rebuild(Builder& inner, const Value* x) const {
-    const auto* constant = x->made_by<Constant>();
-    return constant != nullptr ? inner.constant(constant->value)
-                               : inner.size(scalar_formula(x).value(), x->dtype());
+    if (const auto* constant = x->made_by<Constant>()) return inner.constant(constant->value);
+    const std::vector<sym::Expr> elements = formulas_of(x);
+    return x->rank() == 0 ? inner.size(elements[0], x->dtype())
+                          : inner.sizes(Shape(elements.begin(), elements.end()));
   }
 
   bool is_captured(const Int& symbol) const {
@@ -134,16 +143,30 @@ void expect_alike(const Value* a, const Value* b, std::string_view what) {
 
 std::vector<Value*> choose(Builder& b, Value* condition, const std::vector<Value*>& operands,
                            const BuildFunction& then_branch, const BuildFunction& else_branch) {
-  if (const auto formula = b.formulas().of(b.cast(b.reshape(condition, {}), DType::boolean))) {
-    const sym::Answer answer = b.facts().ask(sym::Bool(*formula));
-    if (answer != sym::Answer::unknown)
-      return (answer == sym::Answer::yes ? then_branch : else_branch)(b, operands);
+  const auto formula = b.formulas().of(b.cast(b.reshape(condition, {}), DType::boolean));
+  const auto inlined = [&](bool holds) { return (holds ? then_branch : else_branch)(b, operands); };
+  if (const sym::Answer answer =
+          formula ? b.facts().ask(sym::Bool(*formula)) : sym::Answer::unknown;
+      answer != sym::Answer::unknown) {
+    return inlined(answer == sym::Answer::yes);
   }
   const Closure closure(b, operands, {});
   const std::vector<Value*> passed = closure.operands(condition);
   auto op = std::make_unique<If>();
-  op->then_branch = closure.build(then_branch);
-  op->else_branch = closure.build(else_branch);
+  const auto same_ranks = [](const Value* x, const Value* y) { return x->rank() == y->rank(); };
+  std::exception_ptr error;
+  try {
+    op->then_branch = closure.build(then_branch);
+    op->else_branch = closure.build(else_branch);
+  } catch (const Error&) {
+    error = std::current_exception();  // A branch may make sense only where its condition holds.
+  }
+  if (error || !std::ranges::equal(op->then_branch.graph->outputs(),
+                                   op->else_branch.graph->outputs(), same_ranks)) {
+    if (const std::optional<bool> holds = formula ? b.fork(sym::Bool(*formula)) : std::nullopt)
+      return inlined(*holds);
+    if (error) std::rethrow_exception(error);
+  }
   const std::vector<Value*>& first = op->then_branch.graph->outputs();
   const std::vector<Value*>& second = op->else_branch.graph->outputs();
   if (first.size() != second.size())
@@ -170,7 +193,7 @@ std::vector<Value*> repeat(Builder& b, Value* condition, const std::vector<Value
   for (bool is_settled = false; !is_settled;) {
     op->body = closure.build(body, varying);
     const Graph& graph = *op->body.graph;
-    if (graph.outputs().size() != state.size() + 1)
+    if (graph.outputs().size() <= state.size())
       fail("Its body does not give a condition and {} values.", state.size());
     is_settled = true;
     for (size_t i = 0; i < state.size(); ++i) {
@@ -188,6 +211,12 @@ std::vector<Value*> repeat(Builder& b, Value* condition, const std::vector<Value
       add_dim(b, *op,
               varying.contains({i, axis}) ? std::nullopt : std::optional(state[i]->dim(axis)));
     }
+  }
+  for (const Value* value : std::span(op->body.graph->outputs()).subspan(1 + state.size())) {
+    ++op->collected;
+    add_dim(b, *op, std::nullopt);
+    for (const Int& size : value->shape())
+      add_dim(b, *op, size.is_constant() ? std::optional(size) : std::nullopt);
   }
   return add_control(b, std::move(op), passed);
 }

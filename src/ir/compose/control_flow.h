@@ -9,11 +9,13 @@ using BuildFunction =
     std::function<std::vector<Value*>(Builder&, const std::vector<Value*>& parameters)>;
 
 /// The results of one of two functions of the operands. Sizes on which they differ are new symbols.
+/// If their ranks differ, the graph forks.
 std::vector<Value*> choose(Builder& b, Value* condition, const std::vector<Value*>& operands,
                            const BuildFunction& then_branch, const BuildFunction& else_branch);
 
 /// The last state. While the condition holds, `body` maps (state..., fixed...) to the next
-/// (condition, state...). Sizes of the state that it changes are new symbols.
+/// (condition, state...). Sizes of the state that it changes are new symbols. Any further results
+/// of the body are collected from all steps, and follow the state with a new first axis.
 std::vector<Value*> repeat(Builder& b, Value* condition, const std::vector<Value*>& state,
                            const std::vector<Value*>& fixed, const BuildFunction& body);
 

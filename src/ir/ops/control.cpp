@@ -14,6 +14,22 @@ bool is_alike(const Type& a, const Type& b) {
 }
 bool holds(const Tensor& condition) { return read_element<Boolean>(condition, 0).bits != 0; }
 
+/// With no steps, a size that is not fixed is 0.
+Tensor stack(const std::vector<Tensor>& steps, const Type& type) {
+  std::vector<int64_t> shape{std::ssize(steps)};
+  for (size_t axis = 0; axis < type.shape.size(); ++axis)
+    shape.push_back(steps.empty() ? type.shape[axis].constant().value_or(0)
+                                  : steps[0].shape()[axis]);
+  Tensor result(type.dtype, std::move(shape));
+  std::byte* next = result.data();
+  for (const Tensor& step : steps) {
+    if (step.shape() != steps[0].shape())
+      fail("A loop collects values whose shapes differ from step to step.");
+    next = std::copy_n(step.data(), step.byte_count(), next);
+  }
+  return result;
+}
+
 std::vector<Tensor> owned(std::vector<Tensor> tensors) {
   for (Tensor& tensor : tensors) {
     if (tensor.is_borrowed()) tensor = tensor.clone();
@@ -56,19 +72,17 @@ void Control::expect_operands(const Operands& operands) const {
   }
 }
 
-std::vector<Type> Control::result_types(const Operands& operands, const Graph& function,
-                                        size_t first) const {
-  std::vector<Type> types;
+std::vector<Type> Control::result_types(const Operands& operands, std::vector<Type> alike) const {
   int64_t used = 0;
-  for (size_t i = first; i < function.outputs().size(); ++i) {
-    const int64_t rank = function.outputs()[i]->rank();
+  for (Type& type : alike) {
+    const int64_t rank = std::ssize(type.shape);
     operands.expect(used + rank <= std::ssize(dims), "needs more dims");
-    types.push_back({function.outputs()[i]->dtype(), axes(dims, used, used + rank)});
+    type.shape = axes(dims, used, used + rank);
     used += rank;
   }
   operands.expect(used == std::ssize(dims) && dims.size() == defines.size(),
                   "needs one dim for each axis of its results");
-  return types;
+  return alike;
 }
 
 std::vector<Type> If::infer(const Operands& operands) const {
@@ -77,7 +91,9 @@ std::vector<Type> If::infer(const Operands& operands) const {
   operands.expect(
       std::ranges::equal(then_branch.graph->outputs(), else_branch.graph->outputs(), agree),
       "needs branches with the same element types and ranks");
-  return result_types(operands, *then_branch.graph, 0);
+  std::vector<Type> types;
+  for (const Value* result : then_branch.graph->outputs()) types.push_back(result->type());
+  return result_types(operands, std::move(types));
 }
 
 std::vector<Tensor> If::run(std::vector<Tensor> operands, const Invoke& invoke) const {
@@ -87,25 +103,36 @@ std::vector<Tensor> If::run(std::vector<Tensor> operands, const Invoke& invoke) 
 std::vector<Type> While::infer(const Operands& operands) const {
   expect_operands(operands);
   const std::vector<Value*>& next = body.graph->outputs();
-  operands.expect(!next.empty() && next.size() <= operands.size() && is_condition(next[0]->type()),
+  const int64_t state_count = std::ssize(next) - 1 - collected;
+  operands.expect(collected >= 0 && state_count >= 0 && state_count < operands.size() &&
+                      is_condition(next[0]->type()),
                   "needs a body that gives a condition first");
-  for (size_t i = 1; i < next.size(); ++i) {
-    operands.expect(is_alike(next[i]->type(), operands[operands.size() - next.size() + i]),
+  std::vector<Type> types;
+  for (int64_t i = 0; i < state_count + collected; ++i) {
+    const Type& type = next[1 + i]->type();
+    operands.expect(i >= state_count || is_alike(type, operands[operands.size() - state_count + i]),
                     "needs a body that keeps the state's element types and ranks");
+    types.push_back({type.dtype, concatenated(Shape(i < state_count ? 0 : 1), type.shape)});
   }
-  return result_types(operands, *body.graph, 1);
+  return result_types(operands, std::move(types));
 }
 
 std::vector<Tensor> While::run(std::vector<Tensor> operands, const Invoke& invoke) const {
-  const int64_t state_count = std::ssize(body.graph->outputs()) - 1;
+  const std::vector<Value*>& outputs = body.graph->outputs();
+  const int64_t state_count = std::ssize(outputs) - 1 - collected;
+  std::vector<std::vector<Tensor>> steps(collected);
   bool goes_on = holds(operands[0]);
   operands.erase(operands.begin());
   while (goes_on) {
     std::vector<Tensor> next = invoke(0, operands);
     goes_on = holds(next[0]);
-    std::move(next.begin() + 1, next.end(), operands.end() - state_count);
+    std::move(next.begin() + 1, next.end() - collected, operands.end() - state_count);
+    for (int64_t i = 0; i < collected; ++i) steps[i].push_back(next[1 + state_count + i]);
   }
-  return owned({operands.end() - state_count, operands.end()});
+  std::vector<Tensor> results = owned({operands.end() - state_count, operands.end()});
+  for (int64_t i = 0; i < collected; ++i)
+    results.push_back(stack(steps[i], outputs[1 + state_count + i]->type()));
+  return results;
 }
 
 }  // namespace anyshape

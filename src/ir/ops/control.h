@@ -25,10 +25,8 @@ struct Control : Op {
  protected:
   /// Checks the condition, and that each function takes the operands after it.
   void expect_operands(const Operands& operands) const;
-  /// The types of results that have the ranks and element types of a function's outputs from
-  /// `first` on.
-  std::vector<Type> result_types(const Operands& operands, const Graph& function,
-                                 size_t first) const;
+  /// The types of results that have the ranks and element types of these.
+  std::vector<Type> result_types(const Operands& operands, std::vector<Type> alike) const;
 };
 
 /// if(condition, operands...) calls one of two functions.
@@ -47,14 +45,16 @@ struct If final : Control {
   std::vector<Tensor> run(std::vector<Tensor> operands, const Invoke& invoke) const override;
 };
 
-/// while(condition, fixed..., state...) gives the last state. As long as the condition holds, the
-/// body maps (fixed..., state...) to the next (condition, state...).
+/// while(condition, fixed..., state...) gives the last state, and then each collected value of all
+/// steps stacked along a new first axis. As long as the condition holds, the body maps (fixed...,
+/// state...) to (condition, state..., collected...).
 struct While final : Control {
   Function body;
+  int64_t collected = 0;
 
   std::string_view name() const override { return "while"; }
   std::vector<Attribute> attributes() override {
-    return {{"body", &body}, {"dims", &dims}, {"defines", &defines}};
+    return {{"body", &body}, {"collected", &collected}, {"dims", &dims}, {"defines", &defines}};
   }
   std::vector<Type> infer(const Operands& operands) const override;
   std::vector<const Graph*> functions() const override { return {body.graph.get()}; }

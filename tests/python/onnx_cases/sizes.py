@@ -112,3 +112,9 @@ def case_size_through_float_square_root() -> Case:
     return Case(
         model, feeds("x", (9, 4), (1, 4), (49, 4), (2209, 4)), feeds("x", (8, 4)), tolerance=1e-3
     )
+
+
+def case_squeeze_without_axes_follows_each_call() -> Case:
+    """The rank of the result depends on which sizes are 1."""
+    model = parse("g (float[a, b] x) => (int64[?] dims) { y = Squeeze(x) dims = Shape(y) }")
+    return Case(model, feeds("x", (2, 3), (1, 3), (2, 1), (1, 1), (0, 1)))

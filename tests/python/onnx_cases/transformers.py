@@ -58,3 +58,24 @@ def case_rms_norm_squares_exceed_half_range() -> Case:
         np.zeros((2, 8)),
     )
     return Case(model, [{"x": x.astype(np.float16)} for x in values], tolerance=2e-3)
+
+
+def case_operators_from_onnx_runtimes_tools() -> Case:
+    """Fused activations and norms from the com.microsoft domain."""
+    model = parse(
+        """g (float[b, s, 8] x, float[b, s, 8] skip)
+            => (float[?, ?, ?] y, float[?, ?, ?] total, float[?, ?, ?] z) {
+            a = com.microsoft.BiasGelu(x, bias)
+            c = com.microsoft.FastGelu(a, bias)
+            d = com.microsoft.Gelu(c)
+            e = com.microsoft.QuickGelu<alpha = 1.5>(d)
+            y, , , total = com.microsoft.SkipLayerNormalization(e, skip, gain, bias, bias)
+            f = com.microsoft.SkipSimplifiedLayerNormalization<epsilon = 0.01>(y, skip, gain)
+            z = SimplifiedLayerNormalization(f, gain)
+        }""",
+        opsets='"": 17, "com.microsoft": 1',
+        gain=floats(8),
+        bias=floats(8, stream=1),
+    )
+    shapes = (2, 3, 8), (1, 1, 8), (1, 40, 8), (5, 2, 8)
+    return Case(model, feeds("x skip", *((shape, shape) for shape in shapes)))

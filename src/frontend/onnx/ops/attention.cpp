@@ -3,7 +3,7 @@
 #include <cfloat>
 #include <cmath>
 
-#include "frontend/onnx/node.h"
+#include "frontend/onnx/registry.h"
 
 #include "ir/ops/rows.h"
 
@@ -95,8 +95,38 @@ Outputs convert_attention(Builder& b, const OnnxNode& node) {
   return std::vector{y, k, v, b.cast(stages[shown], dtype)};
 }
 
+Outputs convert_rotary(Builder& b, const OnnxNode& node) {
+  Value* x = b.widen(by_head(b, node, 0, "num_heads"));
+  const Int given = node.int_attribute("rotary_embedding_dim", 0);
+  const Int half = floor_div(given.is(0) ? x->dim(3) : given, 2);
+  const auto angles = [&](size_t input) {
+    Value* table = node.optional_input(3) != nullptr
+                       ? b.take(node.input(input), node.input(3), 0, false)
+                       : node.input(input);
+    if (table->rank() != 3) fail("It needs an angle for each example, position and pair.");
+    return Term(b, b.broadcast_to(b.unsqueeze(table, {1}), with_dim(x->shape(), 3, half)))
+        .to(x->dtype());
+  };
+  const std::vector<Value*> parts = b.split(x, 3, {2 * half, x->dim(3) - 2 * half});
+  const bool interleaved = node.int_attribute("interleaved", 0) != 0;
+  const Term first(b, b.slice(parts[0], 3, 0, half, interleaved ? 2 : 1));
+  const Term second(b, b.slice(parts[0], 3, interleaved ? 1 : half, half, interleaved ? 2 : 1));
+  const int64_t pair_axis = interleaved ? 4 : 3;
+  Value* turned =
+      b.concat({b.unsqueeze((first * angles(1) - second * angles(2)).value(), {pair_axis}),
+                b.unsqueeze((first * angles(2) + second * angles(1)).value(), {pair_axis})},
+               pair_axis);
+  Value* y =
+      b.cast(b.concat({b.reshape(turned, parts[0]->shape()), parts[1]}, 3), node.input(0)->dtype());
+  return node.input(0)->rank() == 4
+             ? y
+             : b.reshape(b.transpose(y, {0, 2, 1, 3}), node.input(0)->shape());
+}
+
 }  // namespace
 
-Converters attention_converters() { return {{"Attention", convert_attention}}; }
+Converters attention_converters() {
+  return {{"Attention", convert_attention}, {"RotaryEmbedding", convert_rotary}};
+}
 
 }  // namespace anyshape::onnx

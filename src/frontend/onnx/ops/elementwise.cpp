@@ -1,8 +1,7 @@
 #include <cmath>
 #include <limits>
 
-#include "base/text.h"
-#include "frontend/onnx/node.h"
+#include "frontend/onnx/registry.h"
 
 namespace anyshape::onnx {
 namespace {
@@ -66,20 +65,14 @@ Outputs convert_reciprocal(Builder& b, const OnnxNode& node) {
   return b.apply(Fn::div, {b.scalar(1, node.input(0)->dtype()), node.input(0)});
 }
 
-Outputs convert_relu(Builder& b, const OnnxNode& node) {
-  return b.apply(Fn::max, node.input(0), 0);
+Outputs convert_bit_shift(Builder& b, const OnnxNode& node) {
+  return b.apply(
+      node.choice("direction", {"LEFT", "RIGHT"}) == 0 ? Fn::shift_left : Fn::shift_right,
+      node.all_inputs());
 }
 
-Outputs convert_leaky_relu(Builder& b, const OnnxNode& node) {
-  Value* x = node.input(0);
-  return b.apply(Fn::select, {b.apply(Fn::less, x, 0),
-                              b.apply(Fn::mul, x, node.float_attribute("alpha", 0.01F)), x});
-}
-
-Outputs convert_gelu(Builder& b, const OnnxNode& node) {
-  const std::string_view form = node.string_attribute("approximate", "none");
-  if (form != "none" && form != "tanh") fail("Its approximation {} is unknown.", quote(form));
-  return b.apply(form == "tanh" ? Fn::gelu_tanh : Fn::gelu, {node.input(0)});
+Outputs convert_bitwise_not(Builder& b, const OnnxNode& node) {
+  return b.apply(Fn::bit_xor, node.input(0), -1);
 }
 
 Outputs convert_clip(Builder& b, const OnnxNode& node) {
@@ -106,26 +99,36 @@ Outputs convert_is_inf(Builder& b, const OnnxNode& node) {
 Converters elementwise_converters() {
   return {
       {"Abs", direct<Fn::abs>},
+      {"Acos", direct<Fn::acos>},
+      {"Acosh", direct<Fn::acosh>},
       {"Add", direct<Fn::add>},
       {"And", direct<Fn::logical_and>},
+      {"Asin", direct<Fn::asin>},
+      {"Asinh", direct<Fn::asinh>},
+      {"Atan", direct<Fn::atan>},
+      {"Atanh", direct<Fn::atanh>},
+      {"BitShift", convert_bit_shift},
+      {"BitwiseAnd", direct<Fn::bit_and>},
+      {"BitwiseNot", convert_bitwise_not},
+      {"BitwiseOr", direct<Fn::bit_or>},
+      {"BitwiseXor", direct<Fn::bit_xor>},
       {"Cast", convert_cast},
       {"CastLike", convert_cast},
       {"Ceil", direct<Fn::ceil>},
       {"Clip", convert_clip},
       {"Cos", direct<Fn::cos>},
+      {"Cosh", direct<Fn::cosh>},
       {"Div", direct<Fn::div>},
       {"Dropout", convert_dropout},
       {"Equal", direct<Fn::equal>},
       {"Erf", direct<Fn::erf>},
       {"Exp", direct<Fn::exp>},
       {"Floor", direct<Fn::floor>},
-      {"Gelu", convert_gelu},
       {"Greater", mirrored<Fn::less>},
       {"GreaterOrEqual", mirrored<Fn::less_equal>},
       {"Identity", convert_identity},
       {"IsInf", convert_is_inf},
       {"IsNaN", direct<Fn::is_nan>},
-      {"LeakyRelu", convert_leaky_relu},
       {"Less", direct<Fn::less>},
       {"LessOrEqual", direct<Fn::less_equal>},
       {"Log", direct<Fn::log>},
@@ -139,14 +142,15 @@ Converters elementwise_converters() {
       {"Or", direct<Fn::logical_or>},
       {"Pow", convert_pow},
       {"Reciprocal", convert_reciprocal},
-      {"Relu", convert_relu},
       {"Round", direct<Fn::round>},
       {"Sigmoid", direct<Fn::sigmoid>},
       {"Sign", direct<Fn::sign>},
       {"Sin", direct<Fn::sin>},
+      {"Sinh", direct<Fn::sinh>},
       {"Sqrt", direct<Fn::sqrt>},
       {"Sub", direct<Fn::sub>},
       {"Sum", folded<Fn::add>},
+      {"Tan", direct<Fn::tan>},
       {"Tanh", direct<Fn::tanh>},
       {"Where", direct<Fn::select>},
       {"Xor", direct<Fn::logical_xor>},

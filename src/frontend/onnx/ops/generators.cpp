@@ -1,8 +1,9 @@
 // Operators that make a tensor from constants and sizes.
 #include <algorithm>
 
+#include <numbers>
 #include "base/scalar.h"
-#include "frontend/onnx/node.h"
+#include "frontend/onnx/registry.h"
 
 namespace anyshape::onnx {
 namespace {
@@ -65,12 +66,53 @@ Outputs convert_range(Builder& b, const OnnxNode& node) {
   return b.cast(b.apply(Fn::add, {b.apply(Fn::mul, {steps, delta}), start}), dtype);
 }
 
+Outputs convert_eye_like(Builder& b, const OnnxNode& node) {
+  const Value* x = node.input(0);
+  if (x->rank() != 2) fail("It needs a matrix.");
+  const Term offset = Term(b, b.positions(x->shape(), 1)) - Term(b, b.positions(x->shape(), 0));
+  return offset(Fn::equal, Term(b, b.size(sym::Int(node.int_attribute("k", 0)))))
+      .to(node.has("dtype") ? to_dtype(node.int_attribute("dtype")) : x->dtype());
+}
+
+Outputs convert_one_hot(Builder& b, const OnnxNode& node) {
+  const int64_t axis = to_axis(node.int_attribute("axis", -1), node.input(0)->rank() + 1);
+  const Term depth = node.scalar(1).to(DType::i64);
+  const sym::Int count = b.sizes_of(depth.value())[0];
+  b.require(count > 0, "cannot make {} classes", {count});
+  const Term index = Term(b, b.unsqueeze(node.input(0), {axis})).to(DType::i64);
+  const Term is_on = where(index < 0, index + depth, index)(
+      Fn::equal, Term(b, b.positions(with_dim(index->shape(), axis, count), axis)));
+  const std::vector<Value*> values = b.split(b.reshape(node.input(2), {2}), 0, {1, 1});
+  return b.apply(Fn::select, {is_on.value(), values[1], values[0]});
+}
+
+/// a0 - a1 cos(t) + a2 cos(2t), with a0 and a2 in millionths.
+template <int kA0, int kA2>
+Outputs convert_window(Builder& b, const OnnxNode& node) {
+  const sym::Int size = b.sizes_of(node.scalar(0).value())[0];
+  b.require(size >= 0, "cannot make a window of {}", {size});
+  const Term period(b,
+                    b.size(node.int_attribute("periodic", 1) != 0 ? size : size - 1, DType::f64));
+  const Term angle = Term(b, b.iota(size)).to(DType::f64) * (2 * std::numbers::pi) / period;
+  const double a0 = kA0 * 1e-6;
+  const double a2 = kA2 * 1e-6;
+  return (a0 - (1 - a0 - a2) * angle(Fn::cos) + a2 * (2 * angle)(Fn::cos))
+      .to(to_dtype(node.int_attribute("output_datatype", 1)));
+}
+
 }  // namespace
 
 Converters generator_converters() {
   return {
-      {"Constant", convert_constant}, {"ConstantOfShape", convert_constant_of_shape},
-      {"Range", convert_range},       {"Shape", convert_shape},
+      {"BlackmanWindow", convert_window<420000, 80000>},
+      {"Constant", convert_constant},
+      {"ConstantOfShape", convert_constant_of_shape},
+      {"EyeLike", convert_eye_like},
+      {"HammingWindow", convert_window<543478, 0>},
+      {"HannWindow", convert_window<500000, 0>},
+      {"OneHot", convert_one_hot},
+      {"Range", convert_range},
+      {"Shape", convert_shape},
       {"Size", convert_size},
   };
 }

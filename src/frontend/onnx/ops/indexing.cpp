@@ -1,5 +1,5 @@
 // Operators that pick elements.
-#include "frontend/onnx/node.h"
+#include "frontend/onnx/registry.h"
 
 namespace anyshape::onnx {
 namespace {
@@ -46,6 +46,18 @@ Outputs convert_gather_nd(Builder& b, const OnnxNode& node) {
   return b.index(x, indices, batch);
 }
 
+Outputs convert_reverse_sequence(Builder& b, const OnnxNode& node) {
+  Value* x = node.input(0);
+  const Axes pair =
+      to_axes({node.int_attribute("time_axis", 0), node.int_attribute("batch_axis", 1)}, x->rank());
+  const Term length(b, b.unsqueeze(b.reshape(node.input(1), {x->dim(pair[1])}),
+                                   axes_between(1, x->rank() - pair[1])));
+  const Term time(b, b.unsqueeze(b.iota(x->dim(pair[0])), axes_between(1, x->rank() - pair[0])));
+  return b.take_along(
+      x, b.broadcast_to(where(time < length, length - 1 - time, time).value(), x->shape()), pair[0],
+      false);
+}
+
 Outputs convert_trilu(Builder& b, const OnnxNode& node) {
   Value* k =
       node.optional_input(1) != nullptr ? b.reshape(node.input(1), {}) : b.scalar(0, DType::i64);
@@ -57,8 +69,8 @@ Outputs convert_trilu(Builder& b, const OnnxNode& node) {
 Converters indexing_converters() {
   return {
       {"Gather", convert_gather},      {"GatherElements", convert_gather_elements},
-      {"GatherND", convert_gather_nd}, {"Slice", convert_slice},
-      {"Trilu", convert_trilu},
+      {"GatherND", convert_gather_nd}, {"ReverseSequence", convert_reverse_sequence},
+      {"Slice", convert_slice},        {"Trilu", convert_trilu},
   };
 }
 

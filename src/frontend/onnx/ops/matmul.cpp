@@ -1,10 +1,15 @@
-#include "frontend/onnx/node.h"
+#include "frontend/onnx/registry.h"
+#include "ir/compose/einsum.h"
 
 namespace anyshape::onnx {
 namespace {
 
 Outputs convert_matmul(Builder& b, const OnnxNode& node) {
   return b.matmul(node.input(0), node.input(1));
+}
+
+Outputs convert_einsum(Builder& b, const OnnxNode& node) {
+  return einsum(b, node.string_attribute("equation", ""), node.all_inputs());
 }
 
 Outputs convert_gemm(Builder& b, const OnnxNode& node) {
@@ -27,6 +32,8 @@ Outputs convert_gemm(Builder& b, const OnnxNode& node) {
 
 }  // namespace
 
-Converters matmul_converters() { return {{"Gemm", convert_gemm}, {"MatMul", convert_matmul}}; }
+Converters matmul_converters() {
+  return {{"Einsum", convert_einsum}, {"Gemm", convert_gemm}, {"MatMul", convert_matmul}};
+}
 
 }  // namespace anyshape::onnx

@@ -1,4 +1,4 @@
-#include "frontend/onnx/node.h"
+#include "frontend/onnx/registry.h"
 #include "ir/ops/rows.h"
 
 namespace anyshape::onnx {
@@ -21,6 +21,11 @@ Value* l2(Builder& b, Value* x, const Axes& axes) {
   return b.cast(b.apply(Fn::sqrt, {sum_square(b, wide, axes)}), x->dtype());
 }
 
+Value* log_sum(Builder& b, Value* x, const Axes& axes) {
+  return b.apply(Fn::log, {b.reduce(Fn::add, x, axes)});
+}
+Value* log_sum_exp(Builder& b, Value* x, const Axes& axes) { return b.log_sum_exp(x, axes); }
+
 template <Value* (*kReduce)(Builder&, Value*, const Axes&)>
 Outputs convert_reduce(Builder& b, const OnnxNode& node) {
   Value* x = node.input(0);
@@ -31,7 +36,8 @@ Outputs convert_reduce(Builder& b, const OnnxNode& node) {
   return node.int_attribute("keepdims", 1) != 0 ? result : b.squeeze(result, axes);
 }
 
-Outputs convert_cumsum(Builder& b, const OnnxNode& node) {
+template <Fn kFn>
+Outputs convert_scan(Builder& b, const OnnxNode& node) {
   Value* x = node.input(0);
   const Axes given = node.constants("axis", 1).value_or(Axes());
   if (given.size() != 1) fail("It needs one axis.");
@@ -42,19 +48,22 @@ Outputs convert_cumsum(Builder& b, const OnnxNode& node) {
 
   x = oriented(x);
   if (node.int_attribute("exclusive", 0) != 0) {
-    Value* zeros = b.broadcast_to(b.scalar(0, x->dtype()), with_dim(x->shape(), axis, 1));
-    x = b.slice(b.concat({zeros, x}, axis), axis, 0, size);
+    Value* identity = b.filled(with_dim(x->shape(), axis, 1), kFn == Fn::add ? 0 : 1, x->dtype());
+    x = b.slice(b.concat({identity, x}, axis), axis, 0, size);
   }
-  return oriented(b.over_axes(Scan(Fn::add), x, axis, axis + 1));
+  return oriented(b.over_axes(Scan(kFn), x, axis, axis + 1));
 }
 
 }  // namespace
 
 Converters reduction_converters() {
   return {
-      {"CumSum", convert_cumsum},
+      {"CumProd", convert_scan<Fn::mul>},
+      {"CumSum", convert_scan<Fn::add>},
       {"ReduceL1", convert_reduce<l1>},
       {"ReduceL2", convert_reduce<l2>},
+      {"ReduceLogSum", convert_reduce<log_sum>},
+      {"ReduceLogSumExp", convert_reduce<log_sum_exp>},
       {"ReduceMax", convert_reduce<plain<Fn::max>>},
       {"ReduceMean", convert_reduce<mean>},
       {"ReduceMin", convert_reduce<plain<Fn::min>>},

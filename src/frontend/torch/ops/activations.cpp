@@ -1,13 +1,8 @@
+#include "ir/compose/activations.h"
 #include "frontend/torch/registry.h"
 
 namespace anyshape::torch {
 namespace {
-
-Term softplus(const Term& x) { return x(Fn::max, 0) + (-x(Fn::abs))(Fn::exp)(Fn::log1p); }
-Term hard_sigmoid(const Term& x) { return (x + 3).clamped(0, 6) / 6; }
-Term elu(const Term& x, const Term& alpha, const Term& inner) {
-  return where(x > 0, x, alpha * inner(Fn::expm1));
-}
 
 Outputs convert_elu(Builder& /*b*/, const AtenNode& node) {
   const Term x = node.term(0);
@@ -16,7 +11,7 @@ Outputs convert_elu(Builder& /*b*/, const AtenNode& node) {
 
 Outputs convert_selu(Builder& /*b*/, const AtenNode& node) {
   const Term x = node.term(0);
-  return elu(x, x.number(1.6732632423543772), x) * 1.0507009873554805;
+  return elu(x, x.number(kSeluAlpha), x) * kSeluScale;
 }
 
 Outputs convert_softplus(Builder& /*b*/, const AtenNode& node) {

@@ -58,14 +58,10 @@ Outputs convert_layer_norm(Builder& b, const AtenNode& node) {
 Outputs normalize_groups(Builder& b, const AtenNode& node, const Int& groups) {
   Value* x = node.term(0).value();
   const Shape channels = per_channel(x);
-  b.require(groups > 0 && mod(x->dim(1), groups) == 0, "cannot share {} channels among {} groups",
-            {x->dim(1), groups});
   const double epsilon = node.real("eps", 1e-5);
-  Value* rows =
-      b.reshape(x, {x->dim(0), groups,
-                    floor_div(x->dim(1), groups) * sym::product(axes(x->shape(), 2, x->rank()))});
-  Value* y = scale_and_shift(
-      b, node, b.reshape(b.add(Normalize(epsilon, true), {rows}), x->shape()), channels);
+  Value* y = scale_and_shift(b, node, b.normalize_groups(x, groups, epsilon), channels);
+  Value* rows = b.reshape(
+      x, {x->dim(0), groups, floor_div(sym::product(axes(x->shape(), 1, x->rank())), groups)});
   return std::vector{y, b.squeeze(b.mean(rows, {2}), {2}),
                      b.squeeze(inverse_deviation(b, rows, {2}, epsilon), {2})};
 }

@@ -1,0 +1,123 @@
+// Models that are already quantized, to 8 or 16 bits. Integer products are computed in integers.
+#include <cmath>
+
+#include "frontend/onnx/ops/windows.h"
+#include "frontend/onnx/registry.h"
+
+namespace anyshape::onnx {
+namespace {
+
+/// A scale or a zero point for a whole tensor, for each slice along an axis, or for blocks along
+/// it.
+Term spread(Builder& b, Value* parameter, const Value* x, int64_t axis, int64_t block = 0) {
+  if (parameter->rank() == 0 || sym::product(parameter->shape()).is(1))
+    return {b, b.reshape(parameter, {})};
+  if (block > 0 && parameter->rank() == x->rank()) {
+    axis = to_axis(axis, x->rank());
+    parameter =
+        b.take(parameter, b.apply(Fn::div, {b.iota(x->dim(axis)), b.size(sym::Int(block))}), axis);
+  } else if (parameter->rank() == 1 && x->rank() > 1) {
+    parameter = b.unsqueeze(parameter, axes_between(1, x->rank() - to_axis(axis, x->rank())));
+  }
+  return {b, b.broadcast_to(parameter, x->shape())};
+}
+
+Term saturate(const Term& x, DType dtype) {
+  if (!is_integer(dtype)) fail("It needs an integer type to quantize to.");
+  const double end = std::ldexp(1, info(dtype).digits);
+  return x.clamped(info(dtype).kind == DTypeKind::signed_integer ? -end : 0, end - 1).to(dtype);
+}
+
+Outputs convert_quantize(Builder& b, const OnnxNode& node) {
+  node.ignore({"saturate"});
+  Value* x = node.input(0);
+  Value* zero = node.optional_input(2);
+  const int64_t axis = node.int_attribute("axis", 1);
+  const int64_t block = node.int_attribute("block_size", 0);
+  const auto named = [&](std::string_view name, DType fallback) {
+    return node.int_attribute(name, 0) != 0 ? to_dtype(node.int_attribute(name)) : fallback;
+  };
+  const DType precision = named("precision", node.input(1)->dtype());
+  const Term steps =
+      (Term(b, x).to(precision) / spread(b, node.input(1), x, axis, block).to(precision))(Fn::round)
+          .to(DType::f32);
+  return saturate(zero != nullptr ? steps + spread(b, zero, x, axis, block).to(DType::f32) : steps,
+                  named("output_dtype", zero != nullptr ? zero->dtype() : DType::u8));
+}
+
+/// An input less its zero point, which may be left out.
+Term centered(Builder& b, const OnnxNode& node, size_t input, size_t zero, int64_t axis,
+              int64_t block = 0) {
+  const Term x = Term(b, node.input(input)).to(DType::i32);
+  return node.optional_input(zero) != nullptr
+             ? x - spread(b, node.input(zero), x.value(), axis, block).to(DType::i32)
+             : x;
+}
+
+Outputs convert_dequantize(Builder& b, const OnnxNode& node) {
+  const int64_t axis = node.int_attribute("axis", 1);
+  const int64_t block = node.int_attribute("block_size", 0);
+  const Term y = centered(b, node, 0, 2, axis, block).to(DType::f32) *
+                 spread(b, node.input(1), node.input(0), axis, block).to(DType::f32);
+  return y.to(node.int_attribute("output_dtype", 0) != 0
+                  ? to_dtype(node.int_attribute("output_dtype"))
+                  : node.input(1)->dtype());
+}
+
+Outputs convert_dynamic_quantize(Builder& b, const OnnxNode& node) {
+  const Term x = node.term(0);
+  const auto extreme = [&](Fn fn) {
+    return Term(b, b.reshape(b.reduce(fn, x.value(), all_axes(x->rank())), {}))(fn, 0);
+  };
+  const Term range = extreme(Fn::max) - extreme(Fn::min);
+  const Term scale = where(range(Fn::equal, 0), 1, range / 255);
+  const Term zero = (-extreme(Fn::min) / scale)(Fn::round).clamped(0, 255);
+  return std::vector{saturate((x / scale)(Fn::round) + zero, DType::u8).value(), scale.value(),
+                     zero.to(DType::u8).value()};
+}
+
+Term integer_matmul(Builder& b, const OnnxNode& node, size_t a, size_t a_zero, size_t c,
+                    size_t c_zero) {
+  return {b, b.matmul(centered(b, node, a, a_zero, -2).value(),
+                      centered(b, node, c, c_zero, -1).value())};
+}
+
+Term integer_conv(Builder& b, const OnnxNode& node, size_t x, size_t x_zero, size_t w,
+                  size_t w_zero, Value* bias) {
+  return {b, convolve_as(b, node, centered(b, node, x, x_zero, 1).value(),
+                         centered(b, node, w, w_zero, 0).value(), bias)};
+}
+
+/// The QLinear operators share the places of their scales and of the result's zero point.
+Outputs requantize(Builder& b, const OnnxNode& node, const Term& sums, int64_t left_axis,
+                   int64_t right_axis) {
+  const auto parameter = [&](size_t input, int64_t axis) {
+    return spread(b, node.input(input), sums.value(), axis).to(DType::f32);
+  };
+  const Term steps = sums.to(DType::f32) *
+                     (parameter(1, left_axis) * parameter(4, right_axis) / parameter(6, left_axis));
+  return saturate(steps(Fn::round) + parameter(7, left_axis), node.input(7)->dtype());
+}
+
+}  // namespace
+
+Converters quantization_converters() {
+  using N = const OnnxNode&;
+  return {
+      {"ConvInteger",
+       [](Builder& b, N n) -> Outputs { return integer_conv(b, n, 0, 2, 1, 3, nullptr); }},
+      {"DequantizeLinear", convert_dequantize},
+      {"DynamicQuantizeLinear", convert_dynamic_quantize},
+      {"MatMulInteger",
+       [](Builder& b, N n) -> Outputs { return integer_matmul(b, n, 0, 2, 1, 3); }},
+      {"QLinearConv",
+       [](Builder& b, N n) {
+         return requantize(b, n, integer_conv(b, n, 0, 2, 3, 5, n.optional_input(8)), 1, 1);
+       }},
+      {"QLinearMatMul",
+       [](Builder& b, N n) { return requantize(b, n, integer_matmul(b, n, 0, 2, 3, 5), -2, -1); }},
+      {"QuantizeLinear", convert_quantize},
+  };
+}
+
+}  // namespace anyshape::onnx
