@@ -63,8 +63,14 @@ Outputs convert_embedding_bag(Builder& b, const AtenNode& node) {
       b.put_along(b.filled({ids->dim(0) + 1}, 0, DType::i64), b.slice(offsets, 0, 0, bags),
                   b.filled({bags}, 1, DType::i64), 0, Fn::add, false);
   Term bag(b, b.slice(b.add(Scan(Fn::add), {marks}), 0, 0, ids->dim(0)));
-  if (node.has("padding_idx"))
-    bag = where(ids(Fn::equal, Term(b, node.value("padding_idx"))), 0, bag);
+  if (node.has("padding_idx")) {
+    // A negative one counts from the end in the public operator, and means none in the private
+    // ones.
+    Int padding = node.size("padding_idx");
+    if (!node.def().target.starts_with("aten._"))
+      padding = select(padding < 0, padding + node.self()->dim(0), padding);
+    bag = where(ids(Fn::equal, Term(b, b.size(padding))), 0, bag);
+  }
   Term rows(b, b.take(node.term(0).value(), ids.value(), 0, false));
   if (node.has("per_sample_weights"))
     rows = rows * Term(b, b.unsqueeze(node.term("per_sample_weights").value(), {1}));

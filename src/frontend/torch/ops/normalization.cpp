@@ -27,6 +27,7 @@ Value* scale_and_shift(Builder& b, const AtenNode& node, Value* x, const Shape& 
 }
 
 Shape per_channel(const Value* x) {
+  if (x->rank() == 1 && x->dim(0).is(0)) return x->shape();
   if (x->rank() < 2) fail("It needs a batch and channels.");
   return concatenated({x->dim(1)}, Shape(x->rank() - 2, 1));
 }
