@@ -50,6 +50,9 @@ class Call(torch.nn.Module):
 
 def export(op, sample):
     """The program, its inputs and eager's results, or None if PyTorch cannot give them."""
+    if op.name in ("sort", "argsort"):
+        # Otherwise the order of equal elements is unspecified, and eager's is no oracle.
+        sample.kwargs["stable"] = True
     call = Call(op, sample)
     example, call.example = call.example, None
     try:
@@ -89,8 +92,8 @@ def assert_close(got, expected):
 
 
 def canonical(op, results):
-    """Which of several equal elements an unstable sort gives first is unspecified."""
-    return results[:1] if op.name in ("topk", "sort") else results
+    """Which of several equal elements topk picks is unspecified."""
+    return results[:1] if op.name == "topk" else results
 
 
 def check(op, program, tensors, expected):
