@@ -6,12 +6,11 @@ To add one for a new format, run this file with the path to write.
 import sys
 from pathlib import Path
 
+import anyshape
 import pytest
 import torch
 from torch.nn import functional
 from torch_support import DYN, assert_same, observed
-
-import anyshape
 
 
 class EveryPrimitive(torch.nn.Module):
