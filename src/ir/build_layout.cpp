@@ -162,7 +162,7 @@ Value* Builder::concat(std::vector<Value*> parts, int64_t axis) {
   Value* any = parts[0];
   std::erase_if(parts, [&](const Value* part) { return part->dim(axis).is(0); });
   if (parts.size() <= 1) return parts.empty() ? any : parts[0];
-  return add(Concat(axis), std::move(parts));
+  return add(Concat(axis), parts);
 }
 
 }  // namespace anyshape

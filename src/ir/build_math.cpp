@@ -18,7 +18,7 @@ Value* Builder::apply(Fn fn, std::vector<Value*> operands) {
   Shape shape;
   for (const Value* operand : operands) shape = broadcast_shapes(shape, operand->shape());
   for (Value*& operand : operands) operand = stretch(operand, shape);
-  return add(Elementwise(fn), std::move(operands));
+  return add(Elementwise(fn), operands);
 }
 
 Value* Builder::cast(Value* x, DType to) { return x->dtype() == to ? x : add(Cast(to), {x}); }

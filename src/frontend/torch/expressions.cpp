@@ -83,7 +83,7 @@ class PythonParser {
     lexer_.take();
     const Expr b = sum();
     if (op == "==" || op == "!=") return op == "==" ? equal(a, b) : !equal(a, b);
-    const Bool strictly = op[0] == '<' ? less(a, b) : less(b, a);
+    Bool strictly = op[0] == '<' ? less(a, b) : less(b, a);
     if (op.size() == 1) return strictly;
     return a.is_real() || b.is_real() ? strictly || equal(a, b)
                                       : !(op[0] == '<' ? less(b, a) : less(a, b));

@@ -6,8 +6,6 @@
 namespace anyshape::torch {
 namespace {
 
-using sym::Int;
-
 /// These operators take an input with or without a batch axis.
 class Batch {
  public:
