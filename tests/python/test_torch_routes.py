@@ -1,6 +1,7 @@
 """What torch.compile and anyshape.torch.compile share: fallback, weights and gradients."""
 
 import os
+from contextlib import suppress
 
 import anyshape
 import pytest
@@ -226,7 +227,9 @@ def test_engines_share_pytorchs_threads(route):
     def workers():
         names = []
         for task in os.listdir("/proc/self/task"):
-            with open(f"/proc/self/task/{task}/comm") as file:
+            # A thread may end between being listed and being read.
+            ended = suppress(FileNotFoundError, ProcessLookupError)
+            with ended, open(f"/proc/self/task/{task}/comm") as file:
                 names.append(file.read().strip())
         return names.count("anyshape")
 
