@@ -69,9 +69,14 @@ class Engine {
 /// itself.
 class Session {
  public:
-  explicit Session(const Engine& engine);
+  /// `carry` maps outputs to inputs. Each such output stays inside, and is that input in the next
+  /// call, unless the call gives one. Until then the input has its default, or else is zeros: an
+  /// axis that shares its name with no given input starts empty.
+  explicit Session(const Engine& engine, const std::map<std::string, std::string>& carry = {});
 
   const Engine& engine() const { return engine_; }
+  /// Those of the engine that are not carried.
+  const std::vector<TensorInfo>& outputs() const { return outputs_; }
 
   /// As Engine's. A call that fails leaves the state as it was.
   std::vector<Tensor> run(const std::map<std::string, Tensor>& inputs);
@@ -81,9 +86,20 @@ class Session {
   void reset();
 
  private:
+  struct Carried {
+    size_t output;
+    size_t input;
+    std::optional<Tensor> value = {};
+  };
+
   Engine engine_;
-  std::vector<std::optional<Tensor>> state_;
+  std::vector<Carried> carried_;
+  std::vector<TensorInfo> outputs_;
 };
+
+/// What a session should carry, by the usual names of a key/value cache: "present.0.key" to
+/// "past_key_values.0.key", or "present_0" to "past_0". Throws Error if there are none.
+std::map<std::string, std::string> find_carry(const Engine& engine);
 
 /// Compiles an .onnx or .pt2 file. Throws Error.
 Engine compile(const std::filesystem::path& model, const CompileOptions& options = {});

@@ -1,7 +1,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,7 +40,7 @@ class _Runner:
 
     def __init__(self, runner: _native.Engine | _native.Session, engine: _native.Engine) -> None:
         self._run = runner.run
-        self._output_names = [output.name for output in engine.outputs]
+        self._output_names = [output.name for output in runner.outputs]
         self._signature = Signature(engine.signature) if engine.signature else None
 
     def run(self, feed: Mapping[str, object]) -> dict[str, NDArray[Any]]:
@@ -117,9 +117,20 @@ class Engine(_Runner):
         """What was assumed, checked and fused."""
         return self._native.report()
 
-    def session(self) -> Session:
-        """A new session, with the state that the model was compiled with."""
-        return Session(_native.Session(self._native), self._native)
+    def session(self, carry: Mapping[str, str] | Literal["auto"] | None = None) -> Session:
+        """A new session, with the state that the model was compiled with.
+
+        `carry` maps outputs to inputs. Each such output stays inside, and is that input in the next
+        call. "auto" pairs the usual names of a key/value cache.
+        """
+        pairs = _native.find_carry(self._native) if carry == "auto" else carry or {}
+        if not isinstance(pairs, Mapping) or not all(
+            isinstance(name, str) for pair in pairs.items() for name in pair
+        ):
+            raise Error(f'carry must be "auto" or a dict of names, but got {carry!r}.')
+        if pairs and self._signature is not None:
+            raise Error("carry is for ONNX models. Keep a PyTorch module's state in its buffers.")
+        return Session(_native.Session(self._native, dict(pairs)), self._native)
 
     def save(self, path: Path) -> None:
         """Writes the engine. The file is replaced whole, or not at all."""

@@ -138,13 +138,15 @@ void define(nb::module_& m) {
       .def("save", &Engine::save, WithoutGil());
 
   nb::class_<Session>(m, "Session")
-      .def(nb::init<const Engine&>())
+      .def(nb::init<const Engine&, const std::map<std::string, std::string>&>())
+      .def_prop_ro("outputs", &Session::outputs)
       .def("copy", [](const Session& session) { return session; })
       .def("reset", &Session::reset)
       .def("run", run<Session>, nb::arg(), nb::arg(), nb::arg().none());
 
   m.def("compile_program", compile_program);
   m.def("check_options", check_options);
+  m.def("find_carry", find_carry);
   m.def("survey", survey);
   m.def("fingerprints", fingerprints);
   m.def("torch_operator_table", torch::operator_table);
