@@ -1,5 +1,6 @@
 #include "cpu/tile_steps.h"
 
+#include <algorithm>
 #include "base/error.h"
 #include "base/strided.h"
 #include "cpu/indexed_access.h"
@@ -25,6 +26,13 @@ TileStep::Run size_step(const Size& size, SizeProgram& sizes) {
     spread(tile.data, size_of(dtype));
     return tile;
   };
+}
+
+/// A seed is never fused, so this runs once.
+Tile seed_step(const Block& block, const Tile* /*operands*/, const Target& target) {
+  const Tile tile = target.make(block, sizeof(uint64_t), true, true);
+  std::fill_n(tile.row<uint64_t>(0), kMaxLanes, Seed::draw());
+  return tile;
 }
 
 TileStep::Run iota_step(Loops::Stream stream) {
@@ -98,6 +106,7 @@ TileStep make_tile_step(const Value& value, const KernelContext& context, Loops&
   const std::vector<const Value*> inputs(node.inputs().begin(), node.inputs().end());
 
   if (const auto* size = node.as<Size>()) return {size_step(*size, context.sizes)};
+  if (node.as<Seed>() != nullptr) return {seed_step};
   if (node.as<Iota>() != nullptr) return {iota_step(loops.add(0, value.shape(), {1}))};
   if (const auto* cast = node.as<Cast>()) return {TileMap(inputs[0]->dtype(), cast->to), inputs};
   if (const auto* map = node.as<Elementwise>())

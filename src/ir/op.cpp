@@ -20,9 +20,9 @@ std::unique_ptr<Op> make_one_of(std::string_view name) {
 
 std::unique_ptr<Op> make_op(std::string_view name) {
   if (const std::optional<Fn> fn = find_function(name)) return std::make_unique<Elementwise>(*fn);
-  return make_one_of<Constant, Size, Iota, ReadSize, Cast, View, Reshape, Concat, Gather, Scatter,
-                     Reduce, Softmax, Normalize, Scan, ArgSort, ArgNonzero, MatMul, Linear, Region,
-                     If, While>(name);
+  return make_one_of<Constant, Size, Iota, Seed, ReadSize, Cast, View, Reshape, Concat, Gather,
+                     Scatter, Reduce, Softmax, Normalize, Scan, ArgSort, ArgNonzero, MatMul, Linear,
+                     Region, If, While>(name);
 }
 
 const Type& Operands::operator[](size_t index) const {

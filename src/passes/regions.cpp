@@ -73,7 +73,8 @@ class Domain {
 
 bool needs_region(const Node& node) {
   return is_pointwise(node) || is_matmul(node) || is_row_op(node) || node.as<Reduce>() != nullptr ||
-         node.as<Iota>() != nullptr || node.as<Scatter>() != nullptr || picks_positions(node);
+         node.as<Iota>() != nullptr || node.as<Seed>() != nullptr ||
+         node.as<Scatter>() != nullptr || picks_positions(node);
 }
 
 Group GroupFinder::grow(const Node& root, bool whole_rows) const {

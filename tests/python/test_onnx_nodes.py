@@ -46,9 +46,11 @@ def passes(test, symbolic):
     return True
 
 
-@pytest.mark.parametrize(("symbolic", "least"), [(False, 1275), (True, 1218)])
+@pytest.mark.parametrize(("symbolic", "least"), [(False, 1412), (True, 1236)])
 def test_node_suite_has_no_wrong_values(symbolic, least):
-    assert sum(passes(test, symbolic) for test in load_model_tests(kind="node")) >= least
+    # The Bernoulli tests hold one draw of NumPy's. test_onnx_random.py checks the distribution.
+    tests = [test for test in load_model_tests(kind="node") if "bernoulli" not in test.name]
+    assert sum(passes(test, symbolic) for test in tests) >= least
 
 
 def test_docs_list_every_operator(root):

@@ -61,12 +61,17 @@ std::optional<Shape> OnnxNode::sizes(std::string_view name, size_t input) const 
   return std::nullopt;
 }
 
-std::optional<std::vector<int64_t>> OnnxNode::constants(std::string_view name, size_t input) const {
-  const std::optional<Shape> values = sizes(name, input);
-  if (!values) return std::nullopt;
-  std::optional<std::vector<int64_t>> fixed = fixed_dims(*values);
-  if (!fixed) fail("Its {} must be known at compile time.", name);
-  return fixed;
+std::optional<Shape> OnnxNode::axes(std::string_view name, size_t input, int64_t rank) const {
+  std::optional<Shape> list = sizes(name, input);
+  if (!list) return list;
+  if (const auto fixed = fixed_dims(*list)) return to_shape(to_axes(*fixed, rank));
+  for (auto axis = list->begin(); axis != list->end(); ++axis) {
+    b_.require(*axis >= -rank && *axis < rank, "has the axis {} for a rank of {}", {*axis, rank});
+    *axis = b_.shorten(select(*axis < 0, *axis + rank, *axis));
+    for (auto earlier = list->begin(); earlier != axis; ++earlier)
+      b_.require(*earlier != *axis, "names axis {} twice", {*axis});
+  }
+  return list;
 }
 
 Shape OnnxNode::ints(std::string_view name, int64_t count, int64_t fallback) const {

@@ -29,6 +29,8 @@ class OnnxNode {
 
   int64_t opset() const { return converter_.opset(); }
   size_t input_count() const { return inputs_.size(); }
+  /// No other node of the graph has it.
+  std::string_view first_output() const { return proto_.outputs.empty() ? "" : proto_.outputs[0]; }
   size_t output_count() const { return proto_.outputs.size(); }
   bool has_output(size_t index) const {
     return index < output_count() && !proto_.outputs[index].empty();
@@ -60,9 +62,8 @@ class OnnxNode {
 
   /// A list that older opsets give as an attribute and newer ones as an input.
   std::optional<Shape> sizes(std::string_view name, size_t input) const;
-  /// The same, for a list that must be constant.
-  std::optional<std::vector<int64_t>> constants(std::string_view name, size_t input) const;
-
+  /// A list of axes that may come from an input, checked and made non-negative.
+  std::optional<Shape> axes(std::string_view name, size_t input, int64_t rank) const;
   /// A list of `count` integers in an attribute, or else that many of `fallback`.
   Shape ints(std::string_view name, int64_t count, int64_t fallback) const;
   /// The position among `choices` of a string attribute. The first is the default.

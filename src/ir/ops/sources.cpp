@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include <unistd.h>
 #include "base/scalar.h"
 #include "symbolic/text.h"
 
@@ -46,6 +47,24 @@ std::vector<Type> Iota::infer(const Operands& operands) const {
 std::vector<Tensor> Iota::evaluate(const Call& call) const {
   Tensor result = call.allocate();
   std::iota(result.data<int64_t>(), result.data<int64_t>() + result.element_count(), int64_t{0});
+  return {result};
+}
+
+uint64_t Seed::draw() {
+  // Asking the system each time gives forked processes different numbers.
+  uint64_t seed = 0;
+  if (getentropy(&seed, sizeof(seed)) != 0) fail("The system gives no random numbers.");
+  return seed;
+}
+
+std::vector<Type> Seed::infer(const Operands& operands) const {
+  operands.expect_count(0);
+  return {{DType::u64, {}}};
+}
+
+std::vector<Tensor> Seed::evaluate(const Call& call) const {
+  Tensor result = call.allocate();
+  *result.data<uint64_t>() = draw();
   return {result};
 }
 

@@ -44,6 +44,15 @@ struct Iota final : Op {
   std::vector<Tensor> evaluate(const Call& call) const override;
 };
 
+/// A uint64 scalar that is random each time the node runs.
+struct Seed final : Op {
+  static uint64_t draw();
+
+  std::string_view name() const override { return "seed"; }
+  std::vector<Type> infer(const Operands& operands) const override;
+  std::vector<Tensor> evaluate(const Call& call) const override;
+};
+
 /// Gives `symbol` the value of an int64 scalar. It has no result.
 struct ReadSize final : Op {
   explicit ReadSize(sym::Int symbol = 0) : symbol(std::move(symbol)) {}

@@ -2,8 +2,11 @@
 #include <algorithm>
 
 #include <numbers>
+#include "base/hash.h"
 #include "base/scalar.h"
 #include "frontend/onnx/registry.h"
+#include "ir/compose/random.h"
+#include "ir/ops/sources.h"
 
 namespace anyshape::onnx {
 namespace {
@@ -100,10 +103,36 @@ Outputs convert_window(Builder& b, const OnnxNode& node) {
       .to(to_dtype(node.int_attribute("output_datatype", 1)));
 }
 
+enum class Distribution : uint8_t { uniform, normal, bernoulli };
+
+template <Distribution kKind>
+Outputs convert_random(Builder& b, const OnnxNode& node) {
+  const Value* like = node.optional_input(0);
+  const Shape shape = like != nullptr ? like->shape() : to_shape(node.attribute("shape").integers);
+  const DType dtype = node.has("dtype") || like == nullptr
+                          ? to_dtype(node.int_attribute("dtype", 1))
+                          : like->dtype();
+  Value* seed = node.has("seed")
+                    ? b.size(sym::Int(sym::encode_real(node.float_attribute("seed"))), DType::u64)
+                    : b.add(Seed());
+  const uint64_t stream = node.has("seed") ? 0 : hash_bytes(node.first_output());
+  if (kKind == Distribution::normal) {
+    return (random_normal(b, shape, seed, stream) * node.float_attribute("scale", 1) +
+            node.float_attribute("mean", 0))
+        .to(dtype);
+  }
+  const Term unit = random_uniform(b, shape, seed, stream);
+  if (kKind == Distribution::bernoulli) return (unit < node.term(0).to(DType::f64)).to(dtype);
+  return (unit * (node.float_attribute("high", 1) - node.float_attribute("low", 0)) +
+          node.float_attribute("low", 0))
+      .to(dtype);
+}
+
 }  // namespace
 
 Converters generator_converters() {
   return {
+      {"Bernoulli", convert_random<Distribution::bernoulli>},
       {"BlackmanWindow", convert_window<420000, 80000>},
       {"Constant", convert_constant},
       {"ConstantOfShape", convert_constant_of_shape},
@@ -111,6 +140,10 @@ Converters generator_converters() {
       {"HammingWindow", convert_window<543478, 0>},
       {"HannWindow", convert_window<500000, 0>},
       {"OneHot", convert_one_hot},
+      {"RandomNormal", convert_random<Distribution::normal>},
+      {"RandomNormalLike", convert_random<Distribution::normal>},
+      {"RandomUniform", convert_random<Distribution::uniform>},
+      {"RandomUniformLike", convert_random<Distribution::uniform>},
       {"Range", convert_range},
       {"Shape", convert_shape},
       {"Size", convert_size},

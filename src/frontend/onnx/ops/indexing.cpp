@@ -1,4 +1,5 @@
 // Operators that pick elements.
+#include "frontend/onnx/ops/axis_lists.h"
 #include "frontend/onnx/registry.h"
 
 namespace anyshape::onnx {
@@ -8,15 +9,19 @@ Outputs convert_slice(Builder& b, const OnnxNode& node) {
   Value* x = node.input(0);
   const Shape starts = node.sizes("starts", 1).value_or(Shape());
   const Shape ends = node.sizes("ends", 2).value_or(Shape());
-  const std::vector<int64_t> sliced =
-      to_axes(node.constants("axes", 3).value_or(all_axes(std::ssize(starts))), x->rank());
+  const Shape sliced =
+      node.axes("axes", 3, x->rank()).value_or(to_shape(all_axes(std::ssize(starts))));
   const Shape steps = node.sizes("steps", 4).value_or(Shape(starts.size(), 1));
   if (ends.size() != starts.size() || sliced.size() != starts.size() ||
-      steps.size() != starts.size()) {
+      steps.size() != starts.size() || std::ssize(starts) > x->rank()) {
     fail("Its starts, ends, axes and steps differ in length.");
   }
-  for (size_t i = 0; i < starts.size(); ++i)
-    x = b.slice_clamped(x, sliced[i], starts[i], ends[i], steps[i]);
+  for (int64_t axis = 0; axis < x->rank(); ++axis) {
+    if (is_listed(axis, sliced).is(false)) continue;
+    x = b.slice_clamped(x, axis, for_axis(b, axis, sliced, starts, 0),
+                        for_axis(b, axis, sliced, ends, INT64_MAX),
+                        for_axis(b, axis, sliced, steps, 1));
+  }
   return x;
 }
 

@@ -3,6 +3,7 @@
 
 #include "frontend/onnx/registry.h"
 
+#include "frontend/onnx/ops/axis_lists.h"
 #include "ir/compose/padding.h"
 
 namespace anyshape::onnx {
@@ -39,21 +40,26 @@ Outputs convert_flatten(Builder& b, const OnnxNode& node) {
 
 Outputs convert_squeeze(Builder& b, const OnnxNode& node) {
   Value* x = node.input(0);
-  std::vector<int64_t> chosen = node.constants("axes", 1).value_or(std::vector<int64_t>());
-  if (chosen.empty()) {
-    for (const int64_t axis : all_axes(x->rank())) {
-      const std::optional<bool> is_one = b.fork(x->dim(axis) == 1);
-      if (!is_one) fail("It names no axes, so its rank would depend on data. Name the axes.");
-      if (*is_one) chosen.push_back(axis);
-    }
+  Shape chosen = node.axes("axes", 1, x->rank()).value_or(Shape());
+  for (const int64_t axis : chosen.empty() ? all_axes(x->rank()) : Axes()) {
+    const std::optional<bool> is_one = b.fork(x->dim(axis) == 1);
+    if (!is_one) fail("It names no axes, so its rank would depend on data. Name the axes.");
+    if (*is_one) chosen.emplace_back(axis);
   }
-  return b.squeeze(x, to_axes(chosen, x->rank()));
+  if (const auto axes = fixed_dims(chosen)) return b.squeeze(x, *axes);
+  for (const int64_t axis : all_axes(x->rank())) {
+    b.require(!is_listed(axis, chosen) || x->dim(axis) == 1,
+              "cannot remove axis {}, whose size is {} and not 1", {axis, x->dim(axis)});
+  }
+  return b.reshape(x, without_axes(b, x->shape(), chosen));
 }
 
 Outputs convert_unsqueeze(Builder& b, const OnnxNode& node) {
-  const std::optional<std::vector<int64_t>> added = node.constants("axes", 1);
-  if (!added) fail("It names no axes.");
-  return b.unsqueeze(node.input(0), to_axes(*added, node.input(0)->rank() + std::ssize(*added)));
+  Value* x = node.input(0);
+  const int64_t count = std::ssize(node.sizes("axes", 1).value_or(Shape()));
+  const Shape added = node.axes("axes", 1, x->rank() + count).value_or(Shape());
+  if (const auto axes = fixed_dims(added)) return b.unsqueeze(x, *axes);
+  return b.reshape(x, with_unit_axes(b, x->shape(), added));
 }
 
 Outputs convert_transpose(Builder& b, const OnnxNode& node) {
@@ -96,39 +102,40 @@ Outputs convert_split(Builder& b, const OnnxNode& node) {
 }
 
 /// The axes that an input or attribute names, or else all of them.
-Axes chosen_axes(const OnnxNode& node, size_t input) {
+Shape chosen_axes(const OnnxNode& node, size_t input) {
   const int64_t rank = node.input(0)->rank();
-  return to_axes(node.constants("axes", input).value_or(all_axes(rank)), rank);
+  return node.axes("axes", input, rank).value_or(to_shape(all_axes(rank)));
 }
 
 Outputs convert_pad(Builder& b, const OnnxNode& node) {
   Value* x = node.input(0);
   const auto mode =
       static_cast<PadMode>(node.choice("mode", {"constant", "edge", "reflect", "wrap"}));
-  const Axes padded = chosen_axes(node, 3);
+  const Shape padded = chosen_axes(node, 3);
   const int64_t count = std::ssize(padded);
   const Shape amounts = node.has("pads") ? node.ints("pads", 2 * count, 0)
                                          : b.sizes_of(b.reshape(node.input(1), {2 * count}));
   Value* fill = node.optional_input(2) != nullptr
                     ? node.scalar(2).value()
                     : b.scalar(node.float_attribute("value", 0), x->dtype());
-  for (int64_t i = count - 1; i >= 0; --i) {
+  for (int64_t axis = x->rank() - 1; axis >= 0; --axis) {
+    const Int before = for_axis(b, axis, padded, axes(amounts, 0, count), 0);
+    const Int after = for_axis(b, axis, padded, axes(amounts, count, 2 * count), 0);
     // Cropping comes first, and changes what the other modes repeat.
-    x = pad(b, x, padded[i], min(amounts[i], 0), min(amounts[count + i], 0), PadMode::constant,
-            fill);
-    x = pad(b, x, padded[i], max(amounts[i], 0), max(amounts[count + i], 0), mode, fill);
+    x = pad(b, x, axis, min(before, 0), min(after, 0), PadMode::constant, fill);
+    x = pad(b, x, axis, max(before, 0), max(after, 0), mode, fill);
   }
   return x;
 }
 
 Outputs convert_center_crop_pad(Builder& b, const OnnxNode& node) {
   Value* x = node.input(0);
-  const Axes changed = chosen_axes(node, 2);
+  const Shape changed = chosen_axes(node, 2);
   const Shape sizes = b.sizes_of(b.reshape(node.input(1), {std::ssize(changed)}));
-  for (size_t i = 0; i < changed.size(); ++i) {
-    const Int growth = sizes[i] - x->dim(changed[i]);
+  for (const int64_t axis : all_axes(x->rank())) {
+    const Int growth = for_axis(b, axis, changed, sizes, x->dim(axis)) - x->dim(axis);
     const Int before = trunc_div(growth, 2);
-    x = pad(b, x, changed[i], before, growth - before, PadMode::constant, b.scalar(0, x->dtype()));
+    x = pad(b, x, axis, before, growth - before, PadMode::constant, b.scalar(0, x->dtype()));
   }
   return x;
 }

@@ -1,4 +1,7 @@
+#include <array>
+#include "frontend/onnx/ops/axis_lists.h"
 #include "frontend/onnx/registry.h"
+#include "ir/index_map.h"
 #include "ir/ops/rows.h"
 
 namespace anyshape::onnx {
@@ -29,19 +32,43 @@ Value* log_sum_exp(Builder& b, Value* x, const Axes& axes) { return b.log_sum_ex
 template <Value* (*kReduce)(Builder&, Value*, const Axes&)>
 Outputs convert_reduce(Builder& b, const OnnxNode& node) {
   Value* x = node.input(0);
-  Axes axes = to_axes(node.constants("axes", 1).value_or(Axes()), x->rank());
-  if (node.int_attribute("noop_with_empty_axes", 0) == 0 && axes.empty())
-    axes = all_axes(x->rank());
-  Value* result = kReduce(b, x, axes);
-  return node.int_attribute("keepdims", 1) != 0 ? result : b.squeeze(result, axes);
+  Shape listed = node.axes("axes", 1, x->rank()).value_or(Shape());
+  if (node.int_attribute("noop_with_empty_axes", 0) == 0 && listed.empty())
+    listed = to_shape(all_axes(x->rank()));
+  const bool keeps_dims = node.int_attribute("keepdims", 1) != 0;
+  if (const auto axes = fixed_dims(listed))
+    return keeps_dims ? kReduce(b, x, *axes) : b.squeeze(kReduce(b, x, *axes), *axes);
+
+  // Each axis is split into one that stays and one that is reduced, of which one has size 1.
+  Shape kept;
+  Shape reduced;
+  Shape index;
+  for (int64_t axis = 0; axis < x->rank(); ++axis) {
+    kept.push_back(b.shorten(select(is_listed(axis, listed), 1, x->dim(axis))));
+    reduced.push_back(b.shorten(select(is_listed(axis, listed), x->dim(axis), 1)));
+    index.push_back(index_symbol(axis) + index_symbol(x->rank() + axis));
+  }
+  Value* result = kReduce(b, b.view(x, concatenated(kept, reduced), index),
+                          axes_between(x->rank(), 2 * x->rank()));
+  return b.reshape(result, keeps_dims ? kept : without_axes(b, x->shape(), listed));
 }
 
 template <Fn kFn>
 Outputs convert_scan(Builder& b, const OnnxNode& node) {
   Value* x = node.input(0);
-  const Axes given = node.constants("axis", 1).value_or(Axes());
+  const Shape given = node.axes("axis", 1, x->rank()).value_or(Shape());
   if (given.size() != 1) fail("It needs one axis.");
-  const int64_t axis = to_axis(given[0], x->rank());
+  if (!given[0].is_constant()) {
+    // The axes before it, the axis itself, and those after it.
+    Shape parts(3, 1);
+    for (int64_t axis = 0; axis < x->rank(); ++axis) {
+      const std::array is_part{axis<given[0], axis == given[0], axis> given[0]};
+      for (size_t i = 0; i < parts.size(); ++i)
+        parts[i] = b.shorten(parts[i] * select(is_part[i], x->dim(axis), 1));
+    }
+    x = b.reshape(x, parts);
+  }
+  const int64_t axis = given[0].constant().value_or(1);
   const sym::Int size = x->dim(axis);
   const bool reverse = node.int_attribute("reverse", 0) != 0;
   const auto oriented = [&](Value* y) { return reverse ? b.flip(y, axis) : y; };
@@ -51,7 +78,7 @@ Outputs convert_scan(Builder& b, const OnnxNode& node) {
     Value* identity = b.filled(with_dim(x->shape(), axis, 1), kFn == Fn::add ? 0 : 1, x->dtype());
     x = b.slice(b.concat({identity, x}, axis), axis, 0, size);
   }
-  return oriented(b.over_axes(Scan(kFn), x, axis, axis + 1));
+  return b.reshape(oriented(b.over_axes(Scan(kFn), x, axis, axis + 1)), node.input(0)->shape());
 }
 
 }  // namespace
