@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import torch
 from onnx_support import floats, parse, tokens
+from thread_support import worker_states
 
 NAMES = ["input_ids", "attention_mask"]
 
@@ -145,13 +146,6 @@ def test_default_threads_follow_affinity_and_omp(tiny_model, command):
 def test_idle_workers_sleep(tiny_model):
     engine = anyshape.compile(tiny_model, threads=2)
     engine.run(tokens(8, 200, NAMES))
-
-    def worker_states():
-        for task in os.listdir("/proc/self/task"):
-            with open(f"/proc/self/task/{task}/stat") as file:
-                _, name, state = file.read().split()[:3]
-            if name == "(anyshape)":
-                yield state
 
     deadline = time.monotonic() + 10
     while set(worker_states()) != {"S"}:

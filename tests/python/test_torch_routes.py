@@ -1,12 +1,10 @@
 """What torch.compile and anyshape.torch.compile share: fallback, weights and gradients."""
 
-import os
-from contextlib import suppress
-
 import anyshape
 import pytest
 import torch
 from anyshape.torch import FallbackWarning
+from thread_support import worker_states
 from torch import nn, randn
 from torch_support import Function, assert_same, observed
 
@@ -224,18 +222,9 @@ def test_calls_that_need_gradients_get_them(route):
 
 
 def test_engines_share_pytorchs_threads(route):
-    def workers():
-        names = []
-        for task in os.listdir("/proc/self/task"):
-            # A thread may end between being listed and being read.
-            ended = suppress(FileNotFoundError, ProcessLookupError)
-            with ended, open(f"/proc/self/task/{task}/comm") as file:
-                names.append(file.read().strip())
-        return names.count("anyshape")
-
-    before, module = workers(), nn.Linear(256, 256)
+    before, module = len(worker_states()), nn.Linear(256, 256)
     check(route(module, [randn(512, 256)], threads=7), module, (400, 256))
-    assert workers() <= before
+    assert len(worker_states()) <= before
 
 
 @torch.no_grad()
