@@ -16,9 +16,11 @@ Converters activation_converters();
 Converters attention_converters();
 Converters control_converters();
 Converters elementwise_converters();
+Converters fused_attention_converters();
 Converters generator_converters();
 Converters indexing_converters();
 Converters layout_converters();
+Converters linear_attention_converters();
 Converters loss_converters();
 Converters matmul_converters();
 Converters microsoft_converters();
@@ -29,6 +31,9 @@ Converters recurrent_converters();
 Converters reduction_converters();
 Converters resize_converters();
 Converters scatter_converters();
+Converters sequence_converters();
+Converters signal_converters();
+Converters vision_converters();
 Converters window_converters();
 
 /// Such as "Add" or "com.microsoft.Gelu".
