@@ -3,7 +3,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_native NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE arrays.cpp dlpack.cpp fingerprint.cpp module.cpp)
+nanobind_add_module(_native NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE
+                    arrays.cpp dlpack.cpp module.cpp page_watch.cpp weight_watch.cpp)
 target_link_libraries(_native PRIVATE anyshape_internal Python::NumPy)
 
 if(SKBUILD)

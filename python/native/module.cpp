@@ -17,13 +17,13 @@
 #include "base/text.h"
 #include "cpu/backend.h"
 #include "dlpack.h"
-#include "fingerprint.h"
 #include "frontend/onnx/import.h"
 #include "frontend/onnx/registry.h"
 #include "frontend/torch/import.h"
 #include "frontend/torch/registry.h"
 #include "frontend/torch/survey.h"
 #include "runtime/compile.h"
+#include "weight_watch.h"
 
 namespace anyshape::python {
 namespace {
@@ -86,12 +86,6 @@ std::vector<std::tuple<size_t, bool, std::string>> survey(std::string_view json)
   return objections;
 }
 
-std::vector<uint64_t> fingerprints(const nb::tuple& tensors) {
-  std::vector<uint64_t> all;
-  for (const nb::handle tensor : tensors) all.push_back(fingerprint(tensor));
-  return all;
-}
-
 /// Messages hold paths and names, which need not be UTF-8.
 void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
@@ -144,11 +138,15 @@ void define(nb::module_& m) {
       .def("reset", &Session::reset)
       .def("run", run<Session>, nb::arg(), nb::arg(), nb::arg().none());
 
+  nb::class_<WeightWatch>(m, "WeightWatch")
+      .def(nb::init<const nb::tuple&, bool>())
+      .def("changed", &WeightWatch::changed);
+
   m.def("compile_program", compile_program);
   m.def("check_options", check_options);
   m.def("find_carry", find_carry);
   m.def("survey", survey);
-  m.def("fingerprints", fingerprints);
+
   m.def("torch_operator_table", torch::operator_table);
   m.def("compile_file", compile, WithoutGil());
   m.def("compile_onnx", [](const nb::bytes& model, const CompileOptions& options) {

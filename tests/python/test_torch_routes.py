@@ -1,5 +1,8 @@
 """What torch.compile and anyshape.torch.compile share: fallback, weights and gradients."""
 
+import multiprocessing
+import os
+
 import anyshape
 import pytest
 import torch
@@ -190,6 +193,70 @@ def test_weights_are_packed_once_and_updates_are_seen(route, builds):
         update()
         check(compiled, module, (3, 64), (4, 64))
     assert len(builds) == 7
+
+
+def in_child(function):
+    """Runs a function in a fork of this process, and returns whether it raised nothing."""
+    child = multiprocessing.get_context("fork").Process(target=function)
+    child.start()
+    child.join()
+    return child.exitcode == 0
+
+
+@torch.no_grad()
+def test_any_write_to_one_element_of_a_large_weight_is_seen(route, builds):
+    module = nn.Linear(256, 256)
+    array = module.weight.detach().numpy()
+    reader, writer = os.pipe()
+    os.write(writer, bytes(4))
+    # The second is asked after the first has dealt with the write.
+    both = [route(module, [randn(3, 256)]), anyshape.torch.compile(module, [randn(3, 256)])]
+    for write in (
+        lambda: module.weight.data[100, 7].add_(9),
+        lambda: module.weight.data[0, 0].add_(9),
+        lambda: module.weight.data[-1, -1].add_(9),
+        lambda: array[200, 3:4].fill(9),
+        lambda: os.readv(reader, [array[200, 3:4]]),
+    ):
+        write()
+        for compiled in both:
+            check(compiled, module, (3, 256), (4, 256))
+    count = len(builds)
+    array[100] = array[100].copy()
+    check(both[0], module, (3, 256))
+    assert len(builds) == count, "equal values need no packing"
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@torch.no_grad()
+def test_a_write_by_another_process_is_seen(route):
+    module = nn.Linear(256, 256).share_memory()
+    compiled = route(module, [randn(3, 256)])
+    assert in_child(lambda: module.weight.detach().numpy()[100, 7:8].fill(9))
+    assert module.weight[100, 7] == 9
+    check(compiled, module, (3, 256))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_watches_its_own_weights():
+    weights = (torch.zeros(256, 256),)
+    watch = anyshape._native.WeightWatch(weights, False)
+
+    def child():
+        assert watch.changed(weights) == []
+        weights[0].numpy()[100, 7] = 9
+        assert watch.changed(weights) == [0]
+
+    assert in_child(child)
+    assert watch.changed(weights) == []
+
+
+@torch.no_grad()
+def test_trusted_versions_still_show_counted_updates(route):
+    module = nn.Linear(256, 256)
+    compiled = route(module, [randn(3, 256)], trust_weight_versions=True)
+    module.weight[100, 7] += 9
+    check(compiled, module, (3, 256))
 
 
 @torch.no_grad()

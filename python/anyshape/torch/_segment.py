@@ -64,7 +64,7 @@ class _Build:
     pick_live: Picker
     pick_weights: Picker
     weights: list[int]
-    fingerprints: list[int]
+    watch: _native.WeightWatch
     is_fresh: bool = False
     """Whether the last call found its weights changed."""
 
@@ -106,21 +106,17 @@ class Segment:
         inputs = graph.find_nodes(op="placeholder")
         outputs = dict(zip(graph_outputs(self._module), self._orders, strict=True))
         text, _ = serialize_part(inputs, graph.nodes, outputs, {inputs[i] for i in weights})
+        pick_weights = _picker(weights)
+        watch = _native.WeightWatch(pick_weights(values), self._settings.trust_weight_versions)
         engine = _native.compile_program(
             text, {inputs[i].name: values[i] for i in weights}, self._options
         )
         live = [i for i in range(len(inputs)) if i not in weights]
-        pick_weights = _picker(weights)
         key = self._key(values)
         if self._weights and key not in self._builds:
             weakref.finalize(values[self._weights[0]], _forget, weakref.ref(self), key)
         build = _Build(
-            engine,
-            Signature(engine.signature),
-            _picker(live),
-            pick_weights,
-            weights,
-            _native.fingerprints(pick_weights(values)),
+            engine, Signature(engine.signature), _picker(live), pick_weights, weights, watch
         )
         self._builds[key] = build
         return build
@@ -129,15 +125,13 @@ class Segment:
         build = self._builds.get(self._key(values))
         if build is None:
             return self._build(values, self._weights)
-        fingerprints = _native.fingerprints(build.pick_weights(values))
-        if fingerprints == build.fingerprints:
+        changed = build.watch.changed(build.pick_weights(values))
+        if not changed:
             build.is_fresh = False
             return build
         # What changes on every call is state, and is better read as an input than packed again.
-        changes = zip(build.weights, fingerprints, build.fingerprints, strict=True)
-        build = self._build(
-            values, [i for i, new, old in changes if new == old or not build.is_fresh]
-        )
+        state = {build.weights[i] for i in changed if build.is_fresh}
+        build = self._build(values, [i for i in build.weights if i not in state])
         build.is_fresh = True
         return build
 

@@ -29,6 +29,7 @@ class Settings:
     require_full_compilation: bool = False
     pass_through_build_failures: bool = False
     dryrun: bool = False
+    trust_weight_versions: bool = False
 
     @classmethod
     def from_options(cls, options: Mapping[str, Any]) -> "Settings":
