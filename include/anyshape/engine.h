@@ -15,6 +15,7 @@
 
 namespace anyshape {
 
+class Cache;
 class Executable;
 class Session;
 
@@ -71,8 +72,14 @@ class Session {
  public:
   /// `carry` maps outputs to inputs. Each such output stays inside, and is that input in the next
   /// call, unless the call gives one. Until then the input has its default, or else is zeros: an
-  /// axis that shares its name with no given input starts empty.
+  /// axis that shares its name with no given input starts empty. An output that only appends to
+  /// its input grows in place.
   explicit Session(const Engine& engine, const std::map<std::string, std::string>& carry = {});
+  Session(const Session& other);
+  Session(Session&& other) noexcept;
+  Session& operator=(const Session& other);
+  Session& operator=(Session&& other) noexcept;
+  ~Session();
 
   const Engine& engine() const { return engine_; }
   /// Those of the engine that are not carried.
@@ -86,14 +93,8 @@ class Session {
   void reset();
 
  private:
-  struct Carried {
-    size_t output;
-    size_t input;
-    std::optional<Tensor> value = {};
-  };
-
   Engine engine_;
-  std::vector<Carried> carried_;
+  std::vector<Cache> carried_;
   std::vector<TensorInfo> outputs_;
 };
 

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "cli/commands.h"
+#include "cli/profile.h"
 
 namespace anyshape::cli {
 namespace {
@@ -55,12 +56,20 @@ int bench_command(const Arguments& arguments) {
       "{} calls: first {:.4g} ms, median {:.4g} ms, 90th percentile {:.4g} ms, mean {:.4g} ms\n",
       times.size(), first, times[times.size() / 2], times[times.size() * 9 / 10],
       total / static_cast<double>(times.size()));
+  const double peak = executable->backend().measure_peak_flops() / 1e9;
   if (flops > 0) {
     const double rate = flops / total / 1e6;
-    const double peak = executable->backend().measure_peak_flops() / 1e9;
     fmt::print("Matmuls: {:.1f} GFLOP/s, {:.0f}% of the measured peak of {:.0f}\n", rate,
                100 * rate / peak, peak);
   }
+  if (!arguments.profile && arguments.trace.empty()) return 0;
+
+  constexpr size_t kMaxProfiled = 20;
+  const size_t calls = std::min(times.size(), kMaxProfiled);
+  Profile profile;
+  for (size_t i = 0; i < calls; ++i) executable->run(feeds[i % feeds.size()].first, {}, &profile);
+  if (arguments.profile) print_profile(profile, calls, peak * 1e9);
+  if (!arguments.trace.empty()) write_trace(profile, arguments.trace);
   return 0;
 }
 

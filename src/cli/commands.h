@@ -13,6 +13,8 @@ struct Arguments {
   CompileOptions options;
   std::vector<std::string> inputs;  // Each NAME=FILE.
   bool graph = false;
+  bool profile = false;
+  std::filesystem::path trace;
   uint64_t seed = 0;
   int samples = 10;
   double tolerance = 1e-4;

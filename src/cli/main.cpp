@@ -58,6 +58,9 @@ class CommandLine {
         add("bench", "Time calls of sampled shapes, or of the given inputs", bench_command);
     add_sampling(bench);
     add_inputs(bench);
+    bench->add_flag("--profile", arguments_.profile, "Also print the time and work of each kernel");
+    bench->add_option("--trace", arguments_.trace, "Also write a trace that Perfetto opens")
+        ->type_name("FILE.json");
     bench->add_option("--seconds", arguments_.seconds, "How long to run")
         ->check(CLI::PositiveNumber)
         ->capture_default_str();

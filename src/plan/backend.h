@@ -25,6 +25,8 @@ struct Job {
   std::shared_ptr<const Graph> body;
   std::vector<Layout> operands;
   Layout result;
+  sym::Bool is_needed = true;
+
 
   /// The layout of one of the body's inputs.
   const Layout& layout_of(const Value* input) const;

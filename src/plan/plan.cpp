@@ -5,6 +5,7 @@
 #include "anyshape/error.h"
 #include "base/memory.h"
 #include "plan/arena.h"
+#include <array>
 
 namespace anyshape {
 namespace {
@@ -22,6 +23,10 @@ Plan::Plan(const Graph& graph, const Backend& backend)
       schedule_(make_schedule(graph)),
       sizes_(graph),
       stages_(schedule_.stages.size()) {
+  for (const Growth& growth : schedule_.growths) {
+    sizes_.add_input({growth.room, growth.wants_spare});
+    grown_lengths_.push_back(sizes_.size(growth.length()));
+  }
   const ArenaLayout layout = lay_out_arenas(schedule_, graph.facts());
   for (size_t index = 0; index < stages_.size(); ++index) {
     Stage& stage = stages_[index];
@@ -32,8 +37,8 @@ Plan::Plan(const Graph& graph, const Backend& backend)
     sym::Int scratch = 0;
     sym::ExprMap<bool> seen;
     for (const Job& job : schedule_.stages[index].jobs) {
-      stage.steps.push_back(
-          {backend.make_kernel(job, sizes_), sizes_.size(sym::product(job.result.type.shape))});
+      const sym::Int count = select(job.is_needed, product(job.result.type.shape), 0);
+      stage.steps.push_back({backend.make_kernel(job, sizes_), sizes_.size(count)});
       const sym::Int bytes = stage.steps.back().kernel->scratch_bytes();
       if (seen.emplace(bytes, true).second) scratch = sym::max(scratch, bytes);
     }
@@ -46,11 +51,19 @@ Plan::Plan(const Graph& graph, const Backend& backend)
     arena_bytes_ = arena_bytes_ + arena.byte_count;
   }
   for (size_t i = 0; i < schedule_.buffers.size(); ++i) {
-    const Buffer& buffer = schedule_.buffers[i];
-    if (buffer.kind == Buffer::Kind::output)
-      stages_[buffer.stage].outputs.push_back(
-          {i, sizes_.sizes(buffer.type.shape), sizes_.size(buffer.byte_count())});
+    if (schedule_.buffers[i].kind == Buffer::Kind::output) add_output(i);
   }
+}
+
+void Plan::add_output(size_t buffer) {
+  const Buffer& scheduled = schedule_.buffers[buffer];
+  Output output{buffer, sizes_.sizes(scheduled.type.shape), sizes_.size(scheduled.byte_count())};
+  const auto growth = std::ranges::find(schedule_.growths, scheduled.index, &Growth::output);
+  if (growth != schedule_.growths.end()) {
+    output.extends = growth->input;
+    output.is_in_place = sizes_.size(growth->is_in_place());
+  }
+  stages_[scheduled.stage].outputs.push_back(std::move(output));
 }
 
 void Plan::add_branch(const Schedule::Branch& scheduled, const Backend& backend, Stage& stage) {
@@ -63,7 +76,7 @@ void Plan::add_branch(const Schedule::Branch& scheduled, const Backend& backend,
 
 Plan::Workspace Plan::make_workspace() const {
   Workspace workspace{
-      sizes_.make_state(), {}, std::vector<Workspace::Arena>(stages_.size()), {}, {}};
+      sizes_.make_state(), {}, std::vector<Workspace::Arena>(stages_.size()), {}, {}, nullptr};
   for (const auto& function : functions_) workspace.functions.push_back(function->make_workspace());
   for (const Buffer& buffer : schedule_.buffers)
     workspace.buffers.push_back(buffer.constant.data());
@@ -77,6 +90,11 @@ void Plan::bind_input(size_t index, const Tensor& tensor, Workspace& workspace) 
                     workspace.sizes);
   // A schedule starts with the buffers of the inputs.
   workspace.buffers[index] = tensor.data();
+}
+
+void Plan::bind_growth(size_t index, int64_t room, bool wants_spare, Workspace& workspace) const {
+  const std::array<int64_t, 2> values{room, wants_spare ? 1 : 0};
+  sizes_.bind_input(graph_.inputs().size() + index, values, workspace.sizes);
 }
 
 Frame Plan::place_buffers(size_t stage, Workspace& workspace, std::span<Tensor> outputs) const {
@@ -95,8 +113,11 @@ Frame Plan::place_buffers(size_t stage, Workspace& workspace, std::span<Tensor> 
 
   for (const Output& output : stages_[stage].outputs) {
     const Buffer& buffer = schedule_.buffers[output.buffer];
-    outputs[buffer.index] = Tensor(buffer.type.dtype, values_of(output.dims, frame),
-                                   allocate_recycled(frame[output.byte_count]));
+    std::vector<int64_t> dims = values_of(output.dims, frame);
+    outputs[buffer.index] =
+        output.extends && frame[output.is_in_place] != 0
+            ? Tensor::borrow(buffer.type.dtype, std::move(dims), frame.buffers[*output.extends])
+            : Tensor(buffer.type.dtype, std::move(dims), allocate_recycled(frame[output.byte_count]));
     workspace.buffers[output.buffer] = outputs[buffer.index].data();
   }
   return frame;
@@ -108,7 +129,9 @@ void Plan::run_stage(size_t stage, Workspace& workspace, std::span<Tensor> outpu
   size_t next = 0;
   const auto run_until = [&](size_t end) {
     for (; next < end; ++next) {
-      if (frame[steps[next].element_count] > 0) steps[next].kernel->run(frame);
+      if (frame[steps[next].element_count] <= 0) continue;
+      workspace.profile != nullptr ? profile_step(stage, next, frame, *workspace.profile)
+                                   : steps[next].kernel->run(frame);
     }
   };
   for (const Branch& branch : stages_[stage].branches) {
@@ -116,6 +139,12 @@ void Plan::run_stage(size_t stage, Workspace& workspace, std::span<Tensor> outpu
     run_branch(branch, frame, workspace);
   }
   run_until(steps.size());
+}
+
+void Plan::profile_step(size_t stage, size_t step, const Frame& frame, Profile& profile) const {
+  const KernelRun::Clock::time_point start = KernelRun::Clock::now();
+  stages_[stage].steps[step].kernel->run(frame);
+  profile.push_back({&schedule_.stages[stage].jobs[step], start, KernelRun::Clock::now()});
 }
 
 void Plan::run_branch(const Branch& branch, const Frame& frame, Workspace& workspace) const {
@@ -129,6 +158,7 @@ void Plan::run_branch(const Branch& branch, const Frame& frame, Workspace& works
   const std::vector<Tensor> results = scheduled.op->run(
       std::move(operands), [&](size_t function, const std::vector<Tensor>& inputs) {
         function += branch.first_function;
+        workspace.functions[function].profile = workspace.profile;
         return functions_[function]->call(inputs, workspace.functions[function]);
       });
   workspace.returned.resize(schedule_.buffers.size());
@@ -156,12 +186,21 @@ int64_t Plan::read_size(size_t stage, const Workspace& workspace) const {
 }
 
 const Check* Plan::run(Workspace& workspace, std::span<Tensor> outputs) const {
+  const size_t first_run = workspace.profile != nullptr ? workspace.profile->size() : 0;
   const Check* failed = nullptr;
   for (int stage = 0; failed == nullptr; ++stage) {
     run_stage(stage, workspace, outputs);
     if (stage + 1 == std::ssize(stages_)) break;
     sizes_.bind_read(stage + 1, read_size(stage, workspace), workspace.sizes);
     failed = sizes_.run(stage + 1, workspace.sizes);
+  }
+  if (workspace.profile != nullptr) {
+    // Only now, so that the kernels follow each other as they always do.
+    const sym::ExprMap<sym::Wide> values = sizes_.symbol_values(workspace.sizes);
+    for (KernelRun& run : std::span(*workspace.profile).subspan(first_run)) {
+      // Those of a function are counted already.
+      if (run.bytes == 0) run.count_work(schedule_, values);
+    }
   }
   workspace.returned.clear();
   return failed;

@@ -4,6 +4,7 @@
 
 #include "plan/backend.h"
 #include "plan/schedule.h"
+#include "plan/profile.h"
 
 namespace anyshape {
 
@@ -21,6 +22,7 @@ class Plan {
     std::vector<Arena> arenas;
     std::vector<Tensor> returned;  // By buffer, during a call that has control flow.
     std::vector<Workspace> functions;
+    Profile* profile = nullptr;  // If set, each kernel adds to it.
   };
 
   /// The graph and the back end must outlive the plan.
@@ -36,6 +38,12 @@ class Plan {
 
   /// Takes one of the graph's inputs, whose type, rank and fixed dims are already checked.
   void bind_input(size_t index, const Tensor& tensor, Workspace& workspace) const;
+  /// Takes the values of a growth's two symbols. An output that is made in place is borrowed.
+  void bind_growth(size_t index, int64_t room, bool wants_spare, Workspace& workspace) const;
+  /// The length of a growth's output, after a call.
+  int64_t grown_length(size_t index, const Workspace& workspace) const {
+    return workspace.sizes.slots[static_cast<size_t>(grown_lengths_[index])];
+  }
   /// Works out the sizes that follow from the inputs' shapes. Returns the check that fails, or
   /// null.
   const Check* enter(Workspace& workspace) const { return sizes_.run(0, workspace.sizes); }
@@ -51,6 +59,8 @@ class Plan {
     size_t buffer;
     std::vector<Slot> dims;
     Slot byte_count;
+    Slot is_in_place{};
+    std::optional<size_t> extends = {};  // The input, if this is a growth.
   };
   struct Branch {
     const Schedule::Branch* scheduled;
@@ -67,10 +77,12 @@ class Plan {
     Slot read_offset{};
   };
 
+  void add_output(size_t buffer);
   void add_branch(const Schedule::Branch& scheduled, const Backend& backend, Stage& stage);
   Frame place_buffers(size_t stage, Workspace& workspace, std::span<Tensor> outputs) const;
 
   void run_stage(size_t stage, Workspace& workspace, std::span<Tensor> outputs) const;
+  void profile_step(size_t stage, size_t step, const Frame& frame, Profile& profile) const;
   void run_branch(const Branch& branch, const Frame& frame, Workspace& workspace) const;
   /// Runs this plan as a function of control flow.
   std::vector<Tensor> call(const std::vector<Tensor>& inputs, Workspace& workspace) const;
@@ -80,6 +92,7 @@ class Plan {
   Schedule schedule_;
   SizeProgram sizes_;
   std::vector<Stage> stages_;
+  std::vector<Slot> grown_lengths_;
   std::vector<std::unique_ptr<Plan>> functions_;
   sym::Int arena_bytes_ = 0;
 };

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "ir/ops.h"
 #include "plan/placement.h"
+#include "ir/index_map.h"
 
 namespace anyshape {
 namespace {
@@ -14,10 +15,15 @@ class Scheduler {
   explicit Scheduler(const Graph& graph) : graph_(graph), placement_(graph) {}
 
   Schedule run() {
+    schedule_.growths = find_growths(graph_);
     schedule_.stages.emplace_back();
     for (size_t i = 0; i < graph_.inputs().size(); ++i) {
       const Value* input = graph_.inputs()[i].value.get();
       layouts_[input] = add_buffer({Buffer::Kind::input, input->type(), i});
+    }
+    for (const Growth& growth : schedule_.growths) {
+      schedule_.buffers[growth.input].type = growth.input_memory();
+      layouts_[growth.concat->input(0)].strides = dense_strides(growth.input_memory().shape);
     }
     for (const auto& node : graph_.nodes()) {
       if (node->as<ReadSize>() != nullptr) {
@@ -53,10 +59,15 @@ class Scheduler {
 
   Layout add_temporary(const Type& type) { return add_buffer({Buffer::Kind::temporary, type}); }
 
-  Layout copy(const Layout& from, Layout to) {
+  const Growth* growth_of(const Node* concat) const {
+    const auto found = std::ranges::find(schedule_.growths, concat, &Growth::concat);
+    return found != schedule_.growths.end() ? &*found : nullptr;
+  }
+
+  Layout copy(const Layout& from, Layout to, const sym::Bool& is_needed = true) {
     auto body = std::make_shared<Graph>(graph_.subgraph());
     body->set_outputs({body->add_input("x0", from.type)});
-    schedule_.stages.back().jobs.push_back({std::move(body), {from}, to});
+    schedule_.stages.back().jobs.push_back({std::move(body), {from}, to, is_needed});
     return to;
   }
 
@@ -73,6 +84,11 @@ class Scheduler {
   /// Where a computed value is written.
   Layout home(const Value* x) {
     if (layouts_.contains(x)) return layouts_[x];
+    if (const Growth* growth = growth_of(x->node())) {
+      Layout layout = add_buffer({Buffer::Kind::output, growth->output_memory(), growth->output});
+      layout.type = x->type();
+      return layouts_[x] = layout;
+    }
     const Node* concat = placement_.concat(x);
     const auto is_ready = [&](const Value* part) { return is_known(part->shape(), stage()); };
     if (concat != nullptr && std::ranges::all_of(concat->inputs(), is_ready)) {
@@ -106,7 +122,9 @@ class Scheduler {
     if (node.as<Concat>() != nullptr) {
       for (size_t i = 0; i < operands.size(); ++i) {
         const Layout part = part_of(node, i);
-        if (part.buffer != operands[i].buffer) copy(operands[i], part);
+        const Growth* growth = i == 0 ? growth_of(&node) : nullptr;
+        if (part.buffer != operands[i].buffer)
+          copy(operands[i], part, growth != nullptr ? !growth->is_in_place() : true);
       }
       return home(node.output());
     }
@@ -150,6 +168,7 @@ class Scheduler {
 
   /// The caller owns each output, so one that is not a whole buffer of its own is copied.
   void add_output(size_t index) {
+    if (std::ranges::count(schedule_.growths, index, &Growth::output) > 0) return;
     const Type& type = graph_.outputs()[index]->type();
     const Layout& layout = layouts_.at(graph_.outputs()[index]);
     const Buffer& source = schedule_.buffers[layout.buffer];

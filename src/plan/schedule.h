@@ -2,6 +2,7 @@
 
 #include "ir/ops/control.h"
 #include "plan/backend.h"
+#include "plan/growth.h"
 
 namespace anyshape {
 
@@ -39,6 +40,7 @@ struct Schedule {
   };
   std::vector<Buffer> buffers;
   std::vector<Stage> stages;
+  std::vector<Growth> growths;  // Their buffers have the types of their memory.
 };
 
 /// Every node that computes must be in a region.

@@ -87,6 +87,12 @@ std::vector<Slot> SizeProgram::sizes(const Shape& shape) {
   return slots;
 }
 
+size_t SizeProgram::add_input(const Shape& symbols) {
+  std::vector<Register>& axes = input_axes_.emplace_back();
+  for (const sym::Int& symbol : symbols) axes.push_back(registers_[symbol] = new_register());
+  return input_axes_.size() - 1;
+}
+
 SizeProgram::State SizeProgram::make_state() const { return initial_; }
 
 void SizeProgram::bind_input(size_t input, std::span<const int64_t> dims, State& state) const {

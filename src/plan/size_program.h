@@ -26,6 +26,8 @@ class SizeProgram {
   /// Asks for a stride or an offset. Those overflow only where no element uses them, and read as 0.
   Slot address(const sym::Int& e) { return export_value(e, false); }
   std::vector<Slot> sizes(const Shape& shape);
+  /// Adds an input after the others, whose sizes are these new symbols. They start as 0.
+  size_t add_input(const Shape& symbols);
 
   const sym::Facts& facts() const { return facts_; }
   size_t step_count() const { return step_count_; }

@@ -40,6 +40,9 @@ Executable::Executable(Model model, std::optional<int> threads, bool use_openmp)
           next < graph.inputs().size() && graph.inputs()[next].name == model_.inputs[i].name;
       (is_read ? route.sources : route.omitted).push_back(i);
     }
+    route.growths.resize(graph.outputs().size());
+    const std::vector<Growth>& growths = route.plan->schedule().growths;
+    for (size_t i = 0; i < growths.size(); ++i) route.growths[growths[i].output] = i;
   }
   for (const ModelInput& input : model_.inputs)
     inputs_.push_back(describe(input.name, input.type, input.default_value.has_value()));
@@ -60,7 +63,7 @@ std::unique_ptr<Executable::Context, Executable::Release> Executable::acquire() 
     context = std::make_unique<Context>();
     for (const Route& route : routes_) context->workspaces.push_back(route.plan->make_workspace());
     context->inputs.resize(model_.inputs.size());
-    context->converted.reserve(model_.inputs.size());
+    context->caches.resize(model_.inputs.size());
   }
   return {context.release(), {this}};
 }
@@ -98,13 +101,66 @@ void Executable::check_count(size_t given) const {
   if (given > inputs_.size()) fail("The model has {} inputs, but got {}.", inputs_.size(), given);
 }
 
-std::vector<Tensor> Executable::run(std::span<const std::optional<Tensor>> given) const {
-  const auto is_given = [&](size_t index) {
-    return index < given.size() && given[index].has_value();
-  };
+void Executable::accept_all(std::span<const std::optional<Tensor>> given,
+                            std::span<const Cache> caches, Context& context) const {
+  std::ranges::fill(context.caches, nullptr);
+  for (const Cache& cache : caches) {
+    if (cache.has_value()) context.caches[cache.input()] = &cache;
+  }
+  for (size_t i = 0; i < model_.inputs.size(); ++i) {
+    const Tensor* tensor = i < given.size() && given[i] ? &*given[i] : nullptr;
+    if (tensor != nullptr) context.caches[i] = nullptr;
+    if (context.caches[i] != nullptr)
+      tensor = &context.converted.emplace_back(context.caches[i]->value());
+    context.inputs[i] = &accept(i, tensor, context);
+  }
+}
+
+std::optional<size_t> Executable::growth_of(const Route& route, const Cache& cache) {
+  const std::optional<size_t> index = route.growths[cache.output()];
+  return index && route.sources[route.plan->schedule().growths[*index].input] == cache.input()
+             ? index
+             : std::nullopt;
+}
+
+void Executable::bind(const Route& route, std::span<const Cache> caches, Context& context,
+                      Plan::Workspace& workspace) {
+  const Plan& plan = *route.plan;
+  const std::vector<Growth>& growths = plan.schedule().growths;
+  for (size_t i = 0; i < growths.size(); ++i) plan.bind_growth(i, 0, false, workspace);
+  for (const Cache& cache : caches) {
+    const std::optional<size_t> growth = growth_of(route, cache);
+    const Cache*& read = context.caches[cache.input()];
+    if (read != nullptr && cache.room() > 0 && (!growth || growths[*growth].axis != cache.axis())) {
+      context.inputs[cache.input()] = &context.converted.emplace_back(cache.dense());
+      read = nullptr;
+    }
+    if (growth) plan.bind_growth(*growth, read != nullptr ? cache.room() : 0, true, workspace);
+  }
+  for (size_t i = 0; i < route.sources.size(); ++i)
+    plan.bind_input(i, *context.inputs[route.sources[i]], workspace);
+}
+
+void Executable::keep(const Route& route, std::span<Cache> caches, std::span<Tensor> outputs,
+                      const Plan::Workspace& workspace) {
+  for (Cache& cache : caches) {
+    Tensor& output = outputs[cache.output()];
+    if (const std::optional<size_t> growth = growth_of(route, cache)) {
+      cache.grow(std::move(output), route.plan->schedule().growths[*growth].axis,
+                 route.plan->grown_length(*growth, workspace));
+    } else {
+      cache.set(std::move(output));
+    }
+  }
+}
+
+std::vector<Tensor> Executable::run(std::span<const std::optional<Tensor>> given,
+                                    std::span<Cache> caches, Profile* profile) const {
   const auto context = acquire();
-  for (size_t i = 0; i < model_.inputs.size(); ++i)
-    context->inputs[i] = &accept(i, is_given(i) ? &*given[i] : nullptr, *context);
+  accept_all(given, caches, *context);
+  const auto is_given = [&](size_t index) {
+    return context->inputs[index] != &*model_.inputs[index].default_value;
+  };
 
   // An assumption that fails says only that another graph is the one to ask.
   size_t refuser = 0;
@@ -114,8 +170,8 @@ std::vector<Tensor> Executable::run(std::span<const std::optional<Tensor>> given
     if (std::ranges::any_of(route.omitted, is_given)) continue;
     const Plan& plan = *route.plan;
     Plan::Workspace& workspace = context->workspaces[index];
-    for (size_t i = 0; i < route.sources.size(); ++i)
-      plan.bind_input(i, *context->inputs[route.sources[i]], workspace);
+    workspace.profile = profile;
+    bind(route, caches, *context, workspace);
     const Check* failed = plan.enter(workspace);
     if (failed != nullptr && (refusal == nullptr || failed->kind != Check::Kind::assume))
       std::tie(refuser, refusal) = std::pair(index, failed);
@@ -128,7 +184,10 @@ std::vector<Tensor> Executable::run(std::span<const std::optional<Tensor>> given
     const bool is_long =
         plan.schedule().stages.size() + plan.schedule().stages[0].jobs.size() > kManyKernels;
     is_long ? backend_.pool().run_together(std::ref(run_kernels)) : run_kernels();
-    if (refusal == nullptr) return outputs;
+    if (refusal == nullptr) {
+      keep(route, caches, outputs, workspace);
+      return outputs;
+    }
     refuser = index;
     break;
   }

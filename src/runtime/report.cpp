@@ -44,14 +44,6 @@ std::string list_rules(const Sizes& sizes) {
   return text;
 }
 
-std::string describe_job(const Job& job) {
-  std::vector<std::string_view> steps;
-  for (const auto& node : job.body->nodes()) {
-    if (node->as<View>() == nullptr) steps.push_back(node->op().name());
-  }
-  return steps.empty() ? "copy" : fmt::format("{}", fmt::join(steps, " + "));
-}
-
 /// Kernels of one kind are counted together, in the order that they first run.
 std::string list_kernels(const Schedule& schedule) {
   std::vector<std::pair<std::string, int>> kinds;
@@ -60,9 +52,8 @@ std::string list_kernels(const Schedule& schedule) {
     total += stage.jobs.size() + stage.branches.size();
     for (const Schedule::Branch& branch : stage.branches) kinds.emplace_back(branch.op->name(), 1);
     for (const Job& job : stage.jobs) {
-      const std::string kind =
-          fmt::format("{} -> {}", describe_job(job), to_string(job.result.type));
-      auto found = std::ranges::find(kinds, kind, &std::pair<std::string, int>::first);
+      const std::string kind = describe(job);
+auto found = std::ranges::find(kinds, kind, &std::pair<std::string, int>::first);
       if (found == kinds.end()) found = kinds.emplace(found, kind, 0);
       ++found->second;
     }

@@ -39,26 +39,32 @@ Session::Session(const Engine& engine, const std::map<std::string, std::string>&
            join(outputs, [](const TensorInfo& info) { return quote(info.name); }));
     }
     const size_t input = engine.input_index(to);
-    if (std::ranges::count(carried_, input, &Carried::input) > 0)
+    if (std::ranges::count(carried_, input, &Cache::input) > 0)
       fail("Two outputs are carried to input {}.", quote(to));
     if (output->dtype != engine.inputs()[input].dtype ||
         output->shape.size() != engine.inputs()[input].shape.size()) {
       fail("Output {} cannot be carried to input {}, whose type or rank differs.", quote(from),
            quote(to));
     }
-    carried_.push_back({static_cast<size_t>(output - outputs.begin()), input});
+    carried_.emplace_back(output - outputs.begin(), input);
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (std::ranges::count(carried_, i, &Carried::output) == 0) outputs_.push_back(outputs[i]);
+    if (std::ranges::count(carried_, i, &Cache::output) == 0) outputs_.push_back(outputs[i]);
   }
   for (size_t i = 0; i < engine.executable_->model().state_count(); ++i)
-    carried_.push_back({outputs.size() + i, engine.inputs().size() + i});
+    carried_.emplace_back(outputs.size() + i, engine.inputs().size() + i);
   // From the last output to the first, so that taking one out moves none of the rest.
-  std::ranges::sort(carried_, std::greater(), &Carried::output);
+  std::ranges::sort(carried_, std::greater(), &Cache::output);
 }
 
+Session::Session(const Session& other) = default;
+Session::Session(Session&& other) noexcept = default;
+Session& Session::operator=(const Session& other) = default;
+Session& Session::operator=(Session&& other) noexcept = default;
+Session::~Session() = default;
+
 void Session::reset() {
-  for (Carried& carried : carried_) carried.value.reset();
+  for (Cache& cache : carried_) cache.reset();
 }
 
 std::vector<Tensor> Session::run(const std::map<std::string, Tensor>& inputs) {
@@ -71,17 +77,13 @@ std::vector<Tensor> Session::run_in_order(std::span<const std::optional<Tensor>>
   executable.check_count(inputs.size());
   std::vector<std::optional<Tensor>> all(inputs.begin(), inputs.end());
   all.resize(model.inputs.size());
-  for (const Carried& carried : carried_) {
-    std::optional<Tensor>& input = all[carried.input];
-    if (!input) input = carried.value;
-    if (!input && !model.inputs[carried.input].default_value)
-      input = first_value(model, carried.input, inputs);
+  for (const Cache& cache : carried_) {
+    if (!all[cache.input()] && !cache.has_value() && !model.inputs[cache.input()].default_value)
+      all[cache.input()] = first_value(model, cache.input(), inputs);
   }
-  std::vector<Tensor> outputs = executable.run(all);
-  for (Carried& carried : carried_) {
-    carried.value = std::move(outputs[carried.output]);
-    outputs.erase(outputs.begin() + static_cast<int64_t>(carried.output));
-  }
+  std::vector<Tensor> outputs = executable.run(all, carried_);
+  for (const Cache& cache : carried_)
+    outputs.erase(outputs.begin() + static_cast<int64_t>(cache.output()));
   return outputs;
 }
 

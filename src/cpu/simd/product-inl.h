@@ -45,10 +45,10 @@ void multiply_block(const Product& p, int64_t row, int64_t column, Fetch fetch) 
 #pragma GCC unroll 8
     for (int v = 0; v < kVectors; ++v) sums[r][v] = all(0);
   }
-  const int64_t end = p.depth * kMaxLanes;
+  const int64_t b_step = p.panel_row_stride;
+  const int64_t end = p.depth * b_step;
   const int64_t a_step = p.a_depth_stride;
-  for (int64_t b_at = 0, a_at = 0; b_at != end;
-       b_at += kMaxLanes, a_at += a_step, fetch.from += fetch.step) {
+  for (int64_t b_at = 0, a_at = 0; b_at != end; b_at += b_step, a_at += a_step, fetch.from += fetch.step) {
     __builtin_prefetch(fetch.from, 0, 2);
     Vec right[kVectors];
 #pragma GCC unroll 8

@@ -20,6 +20,7 @@
 #include "cpu/simd/map-inl.h"
 #include "cpu/simd/product-inl.h"
 #include "cpu/simd/rows-inl.h"
+#include "cpu/simd/transpose-inl.h"
 
 namespace anyshape::cpu::HWY_NAMESPACE {
 
@@ -29,7 +30,7 @@ constexpr Simd kSimd{
     find_fold,
     softmax,
     normalize,
-    multiply,
+    multiply, transpose,
     burn};
 
 }  // namespace anyshape::cpu::HWY_NAMESPACE

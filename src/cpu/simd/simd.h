@@ -43,6 +43,7 @@ struct Product {
   int64_t c_row_stride;
   bool accumulate = false;
   const float* next_panels = nullptr;  // What the caller will multiply by next, to fetch meanwhile.
+  int64_t panel_row_stride = kMaxLanes;  // Another value reads a plain matrix in place.
 };
 
 /// The float32 kernels for one instruction set. None touches memory outside its operands, and a
@@ -60,6 +61,9 @@ struct Simd {
   void (*normalize)(const Tile& result, const Tile& x, int64_t rows, int64_t columns,
                     double epsilon, bool centered);
   void (*multiply)(const Product& product);
+  /// to[i * to_stride + j] = from[j * from_stride + i], for i below `rows` and j below `columns`.
+  void (*transpose)(float* to, int64_t to_stride, const float* from, int64_t from_stride,
+                    int64_t rows, int64_t columns);
   /// Does nothing but multiply and add in registers. Returns how many operations that was.
   double (*burn)(int64_t rounds);
 };
