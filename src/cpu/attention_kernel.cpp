@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/strided.h"
 #include "cpu/kernels.h"
 #include "cpu/matrix.h"
 #include "cpu/tile_program.h"
@@ -9,10 +10,15 @@ namespace {
 
 constexpr int64_t kMaxRows = 8 * Product::kRows;
 constexpr int64_t kFloatSize = sizeof(float);
+/// Scores of several queries at a time let each panel of keys serve them all from the nearest
+/// cache.
+constexpr int64_t kScoreElements = 32 << 10;
 
 /// The loops run over the scores: heads outside, queries as rows and keys as columns. A task packs
 /// the keys and values of one head, then takes a few queries at a time from scores to result. So
 /// memory grows with the number of keys, and not with its square.
+///
+/// Heads that share their keys and values count as one, with the queries of all of them.
 class AttentionKernel final : public ThreadedKernel {
  public:
   AttentionKernel(const Node& first, const Node& second, const KernelContext& context,
@@ -22,27 +28,29 @@ class AttentionKernel final : public ThreadedKernel {
         loops_(first.output()->shape()),
         result_(context.job.result, loops_),
         queries_(context.job.layout_of(first.input(0)), first.input(0)->rank() - 1, context.sizes),
-        keys_(context.job.layout_of(first.input(1)), context.sizes, loops_),
-        values_(context.job.layout_of(second.input(1)), context.sizes, loops_),
+        keys_(context.job.layout_of(first.input(1)), context.sizes, simd_, loops_),
+        values_(context.job.layout_of(second.input(1)), context.sizes, simd_, loops_),
         depth_(context.sizes.size(first.input(0)->dim(-1))),
         width_(context.sizes.size(second.output()->dim(-1))),
         weigh_(second.input(0), first.output(), context, loops_) {
     loops_.merge(1);
     loops_.hold_still_along_rows(keys_.stream());
     loops_.hold_still_along_rows(values_.stream());
+    sharers_ = context.sizes.size(loops_.count_still(keys_.stream(), values_.stream()));
     loops_.bind(context.sizes);
 
     const sym::Int keys = padded_bound(loops_.column_count());
     const sym::Int width = padded_bound(second.output()->dim(-1));
-    const sym::Int scores = sym::max(kTileElements, keys * Product::kRows);
+    const sym::Int weighed = sym::max(kTileElements, keys);
+    const sym::Int scores = sym::max(kScoreElements, keys * Product::kRows);
     const sym::Int floats =
-        keys * first.input(0)->dim(-1) + keys * width + kMaxRows * width + scores;
-    reserve_for_each_thread(floats * kFloatSize + weigh_.scratch_bytes(scores), context.sizes);
+        keys * first.input(0)->dim(-1) + keys * width + kMaxRows * width + 2 * scores;
+    reserve_for_each_thread(floats * kFloatSize + weigh_.scratch_bytes(weighed), context.sizes);
   }
 
   void run(const Frame& frame) const override {
-    const int64_t heads = loops_.outer_count(frame);
-    const int64_t rows = loops_.rows(frame);
+    const int64_t heads = loops_.outer_count(frame) / frame[sharers_];
+    const int64_t rows = loops_.rows(frame) * frame[sharers_];
     // Each part of a head packs it again, so heads are split only when there are few.
     const int64_t parts = threads() > 1 ? ceil_div(4 * int64_t{threads()}, heads) : 1;
     const int64_t rows_per_task = round_up(ceil_div(rows, parts), kMaxRows);
@@ -52,45 +60,97 @@ class AttentionKernel final : public ThreadedKernel {
                         (1 + static_cast<double>(frame[depth_] + frame[width_]) / 32);
     run_tasks(frame, heads * down, cost, [&](int64_t task, std::byte* scratch) {
       const int64_t row = task % down * rows_per_task;
-      attend(frame, task / down, row, std::min(rows, row + rows_per_task), scratch);
+      attend(frame, task / down * rows + row, std::min(rows - row, rows_per_task), scratch);
     });
   }
 
  private:
-  void attend(const Frame& frame, int64_t head, int64_t first_row, int64_t end_row,
-              std::byte* scratch) const {
+  /// Queries are counted through all heads.
+  Block block_at(const Frame& frame, int64_t query) const {
+    const int64_t rows = loops_.rows(frame);
+    return {frame, loops_, loops_.position(frame, query / rows, query % rows, 0), 0,
+            loops_.columns(frame)};
+  }
+
+  /// Calls `visit(block, done)` on blocks of up to `most` queries, none of which spans two heads.
+  template <class Visit>
+  void for_each_block(const Frame& frame, int64_t first, int64_t count, int64_t most,
+                      Visit visit) const {
+    const int64_t rows = loops_.rows(frame);
+    for (int64_t done = 0; done < count;) {
+      Block block = block_at(frame, first + done);
+      block.rows = std::min({most, count - done, rows - (first + done) % rows});
+      visit(block, done);
+      done += block.rows;
+    }
+  }
+
+  void attend(const Frame& frame, int64_t first, int64_t count, std::byte* scratch) const {
     const int64_t keys = loops_.columns(frame);
     const int64_t depth = frame[depth_];
     const int64_t width = frame[width_];
     const int64_t height = std::clamp(
-        kTileElements / padded(keys) / Product::kRows * Product::kRows, Product::kRows, kMaxRows);
-
+        kScoreElements / padded(keys) / Product::kRows * Product::kRows, Product::kRows, kMaxRows);
     auto* key_panels = reinterpret_cast<float*>(scratch);
     float* value_panels = key_panels + padded(keys) * depth;
     float* sums = value_panels + keys * padded(width);
     float* scores = sums + height * padded(width);
-    auto* rest = reinterpret_cast<std::byte*>(scores + height * padded(keys));
+    float* weights = scores + height * padded(keys);
+    auto* rest = reinterpret_cast<std::byte*>(weights + height * padded(keys));
 
-    Block block{frame, loops_, loops_.position(frame, head, 0, 0), 0, keys};
-    keys_.pack(block, 0, depth, 0, keys, key_panels);
-    values_.pack(block, 0, keys, 0, width, value_panels);
-    std::array<int64_t, kMaxRows> row_offsets{};
+    std::array<int64_t, kMaxRows> query_rows{};
+    std::array<int64_t, kMaxRows> weight_rows{};
+    for (int64_t i = 0; i < height; ++i) weight_rows[i] = i * padded(keys);
     Product score{0,      keys,        depth, nullptr, nullptr, 0, key_panels, depth * kMaxLanes,
                   scores, padded(keys)};
+    Product mix{
+        0,    width,        keys, weights, weight_rows.data(), 1, value_panels, keys * kMaxLanes,
+        sums, padded(width)};
     queries_.select_depth(frame, 0, score);
-    for (int64_t row = first_row; row < end_row; row += height) {
-      loops_.move(block.position, row, 0);
-      score.rows = block.rows = std::min(height, end_row - row);
-      queries_.select_rows(frame, head * loops_.rows(frame) + row, row_offsets.data(), score);
-      simd_.multiply(score);
-      const Tile weights = weigh_.run(
-          block, rest, {reinterpret_cast<std::byte*>(scores), padded(keys) * kFloatSize});
-      for (int64_t i = 0; i < block.rows; ++i) row_offsets[i] = i * weights.row_stride / kFloatSize;
-      simd_.multiply({block.rows, width, keys, weights.row<float>(0), row_offsets.data(),
-                      weights.is_splat ? 0 : 1, value_panels, keys * kMaxLanes, sums,
-                      padded(width)});
-      result_.store(block, {reinterpret_cast<std::byte*>(sums), padded(width) * kFloatSize}, width);
+    // What is read only once, as in decoding, is not worth a copy of its own.
+    const bool is_read_once = count <= Product::kRows * 2 && count <= height;
+    const Block head = block_at(frame, first);
+    if (!is_read_once) keys_.pack(head, 0, depth, 0, keys, key_panels);
+    if (!is_read_once || !values_.select_in_place(head, 0, 0, mix))
+      values_.pack(head, 0, keys, 0, width, value_panels);
+
+    for (int64_t query = first; query < first + count; query += height) {
+      score.rows = mix.rows = std::min(height, first + count - query);
+      queries_.select_rows(frame, query, query_rows.data(), score);
+      is_read_once ? score_while_packing(head, score, key_panels) : simd_.multiply(score);
+      weigh(frame, query, score.rows, scores, weights, rest);
+      simd_.multiply(mix);
+      for_each_block(frame, query, mix.rows, height, [&](const Block& block, int64_t done) {
+        result_.store(block, tile_of(sums, done, width), width);
+      });
     }
+  }
+
+  /// Packs so few keys at a time that they stay in the first-level cache.
+  void score_while_packing(const Block& head, Product score, float* panels) const {
+    constexpr int64_t kKeys = 64;
+    for (int64_t key = 0; key < head.columns; key += kKeys, score.c += kKeys) {
+      score.columns = std::min(kKeys, head.columns - key);
+      keys_.pack(head, 0, score.depth, key, score.columns, panels);
+      simd_.multiply(score);
+    }
+  }
+
+  void weigh(const Frame& frame, int64_t first, int64_t count, float* scores, float* weights,
+             std::byte* scratch) const {
+    const int64_t keys = loops_.columns(frame);
+    const int64_t most = std::max<int64_t>(kTileElements / padded(keys), 1);
+    for_each_block(frame, first, count, most, [&](const Block& block, int64_t done) {
+      const Tile target = tile_of(weights, done, keys);
+      const Tile tile = weigh_.run(block, scratch, tile_of(scores, done, keys), target);
+      for (int64_t row = 0; tile.data != target.data && row < block.rows; ++row)
+        copy_row(target.row(row), tile.row(row), tile.is_splat ? 0 : kFloatSize, keys, kFloatSize);
+    });
+  }
+
+  static Tile tile_of(float* rows, int64_t first, int64_t columns) {
+    return {reinterpret_cast<std::byte*>(rows + first * padded(columns)),
+            padded(columns) * kFloatSize};
   }
 
   const Simd& simd_;
@@ -101,6 +161,7 @@ class AttentionKernel final : public ThreadedKernel {
   RightMatrix values_;
   Slot depth_;
   Slot width_;
+  Slot sharers_{};
   TileProgram weigh_;
 };
 

@@ -50,6 +50,14 @@ void Loops::hold_still_along_rows(Stream stream) {
   if (!strides_[stream].end()[-2].is(0)) insert_unit_axis(std::ssize(dims_) - 1);
 }
 
+sym::Int Loops::count_still(Stream a, Stream b) const {
+  sym::Int count = 1;
+  for (int64_t axis = rank() - 3; axis >= 0 && !moves_along(a, axis) && !moves_along(b, axis);
+       --axis)
+    count = count * dims_[axis];
+  return count;
+}
+
 bool Loops::has_strided_columns() const {
   return std::ranges::any_of(strides_, [](const Shape& strides) {
     const sym::Int& stride = strides.back();

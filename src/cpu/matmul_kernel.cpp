@@ -34,7 +34,7 @@ class MatMulKernel final : public ThreadedKernel {
     if (epilogue_.needs_whole_rows() || (is_packed && !right.is_dense()))
       fail("No CPU kernel runs this matmul.");
     weights_ = right.buffer;
-    if (!is_packed) right_.emplace(right, context.sizes, loops_);
+    if (!is_packed) right_.emplace(right, context.sizes, simd_, loops_);
     loops_.merge(1);
     if (right_) loops_.hold_still_along_rows(right_->stream());
     loops_.bind(context.sizes);

@@ -71,19 +71,44 @@ void LeftMatrix::select_depth(const Frame& frame, int64_t first, Product& produc
   product.a_depth_stride = depth_.last_stride(frame);
 }
 
-RightMatrix::RightMatrix(const Layout& layout, SizeProgram& sizes, Loops& loops)
-    : access_(layout, add_batch_axes(layout, loops)),
+RightMatrix::RightMatrix(const Layout& layout, SizeProgram& sizes, const Simd& simd, Loops& loops)
+    : simd_(simd),
+      access_(layout, add_batch_axes(layout, loops)),
       depth_stride_(sizes.address(layout.strides.end()[-2])),
       column_stride_(sizes.address(layout.strides.back())) {}
+
+const float* RightMatrix::address(const Block& block, int64_t depth, int64_t column) const {
+  const int64_t offset = block.locate(stream()).offset + depth * block.frame[depth_stride_] +
+                         column * block.frame[column_stride_];
+  return reinterpret_cast<const float*>(access_.address(block.frame, offset));
+}
 
 void RightMatrix::pack(const Block& block, int64_t first_depth, int64_t depth, int64_t first_column,
                        int64_t columns, float* panels) const {
   const int64_t depth_stride = block.frame[depth_stride_];
   const int64_t column_stride = block.frame[column_stride_];
-  const int64_t offset =
-      block.locate(stream()).offset + first_depth * depth_stride + first_column * column_stride;
-  Linear::pack(panels, access_.address(block.frame, offset), depth, columns, depth_stride,
-               column_stride);
+  const float* from = address(block, first_depth, first_column);
+  if (depth_stride != 1) {
+    return Linear::pack(panels, reinterpret_cast<const std::byte*>(from), depth, columns,
+                        depth_stride, column_stride);
+  }
+  for (int64_t done = 0; done < columns; done += kMaxLanes, panels += depth * kMaxLanes) {
+    const int64_t width = std::min(kMaxLanes, columns - done);
+    if (width < kMaxLanes) std::fill_n(panels, depth * kMaxLanes, 0.0F);
+    simd_.transpose(panels, kMaxLanes, from + done * column_stride, column_stride, depth, width);
+  }
+}
+
+bool RightMatrix::select_in_place(const Block& block, int64_t first_depth, int64_t first_column,
+                                  Product& product) const {
+  // The micro-kernel reads whole vectors, and counts its steps by this stride.
+  if (block.frame[column_stride_] != 1 || block.frame[depth_stride_] == 0 ||
+      product.columns % kMaxLanes != 0)
+    return false;
+  product.panels = address(block, first_depth, first_column);
+  product.panel_stride = kMaxLanes;
+  product.panel_row_stride = block.frame[depth_stride_];
+  return true;
 }
 
 }  // namespace anyshape::cpu

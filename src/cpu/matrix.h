@@ -42,18 +42,24 @@ class LeftMatrix {
   AxisWalk depth_;
 };
 
-/// [..., depth, columns], which has to be packed into panels on each call.
+/// [..., depth, columns], which is not packed ahead of the call.
 class RightMatrix {
  public:
-  RightMatrix(const Layout& layout, SizeProgram& sizes, Loops& loops);
+  RightMatrix(const Layout& layout, SizeProgram& sizes, const Simd& simd, Loops& loops);
 
   Loops::Stream stream() const { return access_.stream(); }
 
   /// Packs a part of the matrix that belongs to the block's batch.
   void pack(const Block& block, int64_t first_depth, int64_t depth, int64_t first_column,
             int64_t columns, float* panels) const;
+  /// Points a product at that part as it lies in memory, if the micro-kernel can read it there.
+  bool select_in_place(const Block& block, int64_t first_depth, int64_t first_column,
+                       Product& product) const;
 
  private:
+  const float* address(const Block& block, int64_t depth, int64_t column) const;
+
+  const Simd& simd_;
   Access access_;
   Slot depth_stride_;
   Slot column_stride_;

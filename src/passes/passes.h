@@ -45,6 +45,20 @@ struct RecognizeGelu {
   bool run(Graph& graph) const;
 };
 
+/// Moves constant factors from the sides of a matmul to its result, and guards against NaN into the
+/// softmax that they follow.
+struct SimplifyAttention {
+  static constexpr std::string_view name = "simplify-attention";
+  bool run(Graph& graph) const;
+};
+
+/// Where attention reads keys and values that are repeated for several query heads, splits the axis
+/// of heads in two. The repeats then become a view, and are never copied.
+struct ShareHeads {
+  static constexpr std::string_view name = "share-heads";
+  bool run(Graph& graph) const;
+};
+
 /// Makes one region of each matmul, softmax and matmul, with all that is done to the scores
 /// between them. Any mask, scale or bias fits, so no list of spellings is needed.
 struct RecognizeAttention {

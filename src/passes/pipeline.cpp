@@ -65,6 +65,8 @@ void optimize(Graph& graph, ConstantPool& pool) {
   clean_up(graph, pool);
   run(RecognizeNorms{}, graph);
   run(RecognizeGelu{}, graph);
+  run(SimplifyAttention{}, graph);
+  run(ShareHeads{}, graph);
   // Before fusion, which would make the first matmul's scores an epilogue and store them.
   run(RecognizeAttention{}, graph);
   // After recognition, which looks for reductions along the last axis.

@@ -44,10 +44,12 @@ Value* scale_after_matmul(Builder& b, const Node& node) {
 
 }  // namespace
 
-bool RecognizeAttention::run(Graph& graph) const {
+bool SimplifyAttention::run(Graph& graph) const {
   const bool guarded = rewrite(graph, absorb_nan_guard);
-  const bool scaled = rewrite(graph, scale_after_matmul);
+  return rewrite(graph, scale_after_matmul) || guarded;
+}
 
+bool RecognizeAttention::run(Graph& graph) const {
   const GroupFinder finder(graph, FuseRegions().max_nodes);
   std::vector<Group> groups;
   std::unordered_set<const Node*> taken;
@@ -69,7 +71,7 @@ bool RecognizeAttention::run(Graph& graph) const {
     groups.push_back(std::move(group));
   }
   outline(graph, groups);
-  return guarded || scaled || !groups.empty();
+  return !groups.empty();
 }
 
 }  // namespace anyshape

@@ -211,6 +211,19 @@ TEST_P(Kernels, Attention) {
   }
 }
 
+TEST_P(Kernels, AttentionWithSharedHeads) {
+  const std::string text =
+      R"(graph(q: f32[2, 6, m, 20], k: f32[2, 2, n, 20], v: f32[2, 2, n2, w], bias: f32[6, n3])
+             where n2 == n and n3 == n {
+    keys = reshape(view(k, shape=[2, 2, 3, n, 20], index=[$0, $1, $3, $4]), shape=[2, 6, n, 20])
+    values = reshape(view(v, shape=[2, 2, 3, n, w], index=[$0, $1, $3, $4]), shape=[2, 6, n, w])
+    scores = matmul(q, view(keys, shape=[2, 6, 20, n], index=[$0, $1, $3, $2]))
+    return matmul(softmax(add(scores, view(bias, shape=[2, 6, m, n], index=[$1, $3]))), values)
+  })";
+  EXPECT_EQ(make_schedule(optimized(text).graphs[0]).stages[0].jobs.size(), 1);
+  check(text, {{"m", 1}, {"n", 2100}, {"w", 32}});
+}
+
 TEST_P(Kernels, MatMulReadsWindowsInPlace) {
   check(fmt::format(R"(graph(x: f32[b, m, n, 5]) {{
     rows = view(x, shape=[b, max(m - 2, 0), n // 2, 3, 2, 5], index=[$0, $1 + $3, 2 * $2 + $4, $5])

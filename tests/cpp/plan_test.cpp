@@ -35,6 +35,20 @@ TEST(Schedule, ComputesPartsRightIntoTheirConcat) {
   EXPECT_EQ(count_jobs("graph(x: f32[n, 4]) { return concat(exp(x), neg(x), axis=1) }"), 2);
 }
 
+TEST(Schedule, CopiesThePastOnlyWhenThereIsNoRoom) {
+  const Graph graph =
+      fused("graph(past: f32[4, n], x: f32[4, 1]) { return concat(past, exp(x), axis=1) }");
+  const Schedule schedule = make_schedule(graph);
+  ASSERT_EQ(schedule.growths.size(), 1);
+  const auto is_copied = [&](int64_t length, int64_t room) {
+    return evaluate(schedule.stages[0].jobs.at(1).is_needed,
+                    {{sym::symbol("n"), length}, {schedule.growths[0].room, room}}) != 0;
+  };
+  EXPECT_TRUE(is_copied(5, 0));
+  EXPECT_TRUE(is_copied(5, 5));
+  EXPECT_FALSE(is_copied(5, 6));
+}
+
 TEST(Schedule, ScattersInPlaceOnlyIntoASpareTable) {
   const std::string start =
       "graph(x: f32[n, 4], u: f32[n]) { y = exp(x) return scatter(y, u, index=[$0, 1])";
