@@ -1,3 +1,6 @@
+import json
+import re
+
 import numpy as np
 import onnx
 import pytest
@@ -70,3 +73,13 @@ def test_verify_and_bench(command, tiny_model):
     assert "of the measured peak" in command(
         "bench", "tiny.engine", "--seconds", 0.05, "--dim", "seq=4:64"
     )
+
+
+def test_bench_profiles_each_kernel(command, tiny_model, tmp_path):
+    text = command("bench", tiny_model, "--seconds", 0.05, "--profile", "--trace", "trace.json")
+    shares = [float(share) for share in re.findall(r"^ +[\d.]+ +([\d.]+)%", text, re.MULTILINE)]
+    assert sum(shares) == pytest.approx(100, abs=1)
+    events = json.loads((tmp_path / "trace.json").read_text())
+    attention = [event for event in events if "softmax" in event["name"]]
+    assert attention
+    assert all(event["args"]["matmul flops"] > 0 and event["dur"] > 0 for event in attention)
