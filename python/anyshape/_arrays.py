@@ -8,14 +8,18 @@ from numpy.typing import NDArray
 
 from ._errors import Error
 
+_LARGEST_FLOAT4 = 6
+
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
-    if name == "bfloat16":
-        try:
-            importlib.import_module("ml_dtypes")
-        except ImportError:
-            raise Error("NumPy needs the ml_dtypes package for bfloat16. Install it.") from None
-    return np.dtype(name)
+    if hasattr(np, name) or name == "bool":
+        return np.dtype(name)
+    try:
+        return np.dtype(getattr(importlib.import_module("ml_dtypes"), name))
+    except (ImportError, AttributeError):
+        raise Error(
+            f"NumPy needs the ml_dtypes package for {name}. Install or upgrade it."
+        ) from None
 
 
 def as_dense_array(value: object, name: str, wanted: np.dtype[Any]) -> NDArray[Any]:
@@ -38,8 +42,10 @@ def _adopt_type(array: NDArray[Any], wanted: np.dtype[Any]) -> NDArray[Any]:
         return array
     with np.errstate(all="ignore"):
         converted = array.astype(wanted)
-    if wanted.kind in "biu":
+    if "float" not in wanted.name:
         fits = np.array_equal(converted, array)
+    elif wanted.name == "float4_e2m1fn":  # It has no infinity or NaN to show an overflow with.
+        fits = bool(np.all(np.abs(array) <= _LARGEST_FLOAT4))
     else:
         fits = np.array_equal(np.isfinite(converted), np.isfinite(array))
     return converted if fits else array

@@ -5,6 +5,7 @@
 #define NPY_NO_DEPRECATED_API NPY_1_22_API_VERSION
 #include <numpy/arrayobject.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/dtype.h"
@@ -29,7 +30,8 @@ std::optional<DType> dtype_of(PyArrayObject* array) {
   const size_t kind = kKinds.find(PyArray_DESCR(array)->kind);
   if (kind != std::string_view::npos && PyArray_TYPE(array) < NPY_USERDEF)
     return find_dtype(static_cast<DTypeKind>(kind), PyArray_ITEMSIZE(array));
-  return dtype_name(array) == "bfloat16" ? std::optional(DType::bf16) : std::nullopt;
+  const auto found = std::ranges::find(all_dtypes(), dtype_name(array), &DTypeInfo::name);
+  return found != all_dtypes().end() ? std::optional(found->dtype) : std::nullopt;
 }
 
 /// `array` is contiguous, and in this machine's byte order.
@@ -77,7 +79,7 @@ Tensor to_tensor(nb::handle value, const TensorInfo& input) {
 
 nb::object to_numpy_dtype(DType dtype) {
   // Each is looked up once and kept for the life of the process.
-  static std::array<PyObject*, static_cast<size_t>(DType::f64) + 1> known{};
+  static std::array<PyObject*, kDTypeCount> known{};
   PyObject*& entry = known[static_cast<size_t>(dtype)];
   if (entry == nullptr) entry = helper("numpy_dtype")(std::string(name(dtype))).release().ptr();
   return nb::borrow(entry);

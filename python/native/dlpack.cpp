@@ -47,12 +47,20 @@ const ExchangeApi* find_api(nb::handle type) {
   return api->version.major == Version().major ? api : nullptr;
 }
 
-nb::dlpack::dtype to_dlpack(DType dtype) {
+uint8_t type_code(DType dtype) {
+  constexpr uint8_t kFloat8e4m3fn = 10;  // The other 8-bit floats follow it as they do in DType.
+  if (is_float(dtype) && info(dtype).bits == 8)
+    return kFloat8e4m3fn + static_cast<uint8_t>(dtype) - static_cast<uint8_t>(DType::f8e4m3fn);
   constexpr std::array kCodes{Code::Bool, Code::Int, Code::UInt,
                               Code::Float};  // In the order of DTypeKind.
-  const Code code =
-      dtype == DType::bf16 ? Code::Bfloat : kCodes[static_cast<size_t>(info(dtype).kind)];
-  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * size_of(dtype)), 1};
+  return static_cast<uint8_t>(dtype == DType::bf16 ? Code::Bfloat
+                                                   : kCodes[static_cast<size_t>(info(dtype).kind)]);
+}
+
+/// Nothing for a type of under 8 bits, because DLPack packs those.
+std::optional<nb::dlpack::dtype> to_dlpack(DType dtype) {
+  if (info(dtype).bits < 8) return std::nullopt;
+  return nb::dlpack::dtype{type_code(dtype), static_cast<uint8_t>(info(dtype).bits), 1};
 }
 
 ForeignView describe(const DlTensor& tensor, std::string_view name, std::shared_ptr<void> owner) {
@@ -109,6 +117,9 @@ nb::object to_foreign(Tensor tensor, nb::handle type) {
   const ExchangeApi* api = find_api(type);
   if (api == nullptr)
     fail("{} lacks DLPack's C interface, which PyTorch has from 2.11 on.", nb::repr(type).c_str());
+  const std::optional<nb::dlpack::dtype> dtype = to_dlpack(tensor.dtype());
+  if (!dtype)
+    fail("{} cannot hold {}. Pass NumPy arrays.", nb::repr(type).c_str(), name(tensor.dtype()));
   auto* held = new Export{{}, std::move(tensor), {}};
   const std::vector<int64_t>& shape = held->tensor.shape();
   held->strides = dense_strides(shape);
@@ -119,7 +130,7 @@ nb::object to_foreign(Tensor tensor, nb::handle type) {
                    {held->tensor.data(),
                     {nb::device::cpu::value, 0},
                     static_cast<int32_t>(shape.size()),
-                    to_dlpack(held->tensor.dtype()),
+                    *dtype,
                     const_cast<int64_t*>(shape.data()),
                     held->strides.data()}};
   void* object = nullptr;

@@ -10,6 +10,7 @@
 
 #include "anyshape/tensor.h"
 #include "base/error.h"
+#include "base/narrow.h"
 
 namespace anyshape {
 
@@ -99,7 +100,7 @@ To convert(From from) {
   }
 }
 
-/// Calls `visit` with a zero of the C++ type that stores `dtype`.
+/// Calls `visit` with a zero of the C++ type that stores `dtype`, which is not narrow.
 template <class Visit>
 decltype(auto) visit_dtype(DType dtype, Visit&& visit) {
   // clang-format off
@@ -117,14 +118,16 @@ decltype(auto) visit_dtype(DType dtype, Visit&& visit) {
     case DType::bf16: return visit(BFloat16{});
     case DType::f32: return visit(float{});
     case DType::f64: return visit(double{});
+    default: ANYSHAPE_UNREACHABLE();
   }
   // clang-format on
-  ANYSHAPE_UNREACHABLE();
 }
 
 /// One element of a tensor of any type and alignment.
 template <class To>
 To read_element(const Tensor& tensor, int64_t index) {
+  if (is_narrow(tensor.dtype()))
+    return convert<To>(narrow_values(tensor.dtype())[tensor.data<uint8_t>()[index]]);
   return visit_dtype(tensor.dtype(), [&](auto element) {
     std::memcpy(&element, tensor.data() + index * sizeof(element), sizeof(element));
     return convert<To>(element);
@@ -132,8 +135,18 @@ To read_element(const Tensor& tensor, int64_t index) {
 }
 
 template <class From>
+void store_element(DType dtype, std::byte* element, From value) {
+  if (is_narrow(dtype)) {
+    *element =
+        encode_narrow(dtype, is_float(dtype) ? convert<double>(value) : convert<int8_t>(value));
+  } else {
+    visit_dtype(dtype, [&]<class T>(T) { *reinterpret_cast<T*>(element) = convert<T>(value); });
+  }
+}
+
+template <class From>
 void write_element(const Tensor& tensor, int64_t index, From value) {
-  visit_dtype(tensor.dtype(), [&]<class T>(T) { tensor.data<T>()[index] = convert<T>(value); });
+  store_element(tensor.dtype(), tensor.data() + index * size_of(tensor.dtype()), value);
 }
 
 }  // namespace anyshape

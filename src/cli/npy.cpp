@@ -21,6 +21,7 @@ namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr size_t kLengthOffset = kMagic.size() + 2;  // After the two bytes of the version.
+constexpr std::string_view kNarrowAdvice = "Use Python or C++, or add a Cast to the model.";
 
 /// NumPy's name for the type, without the byte order.
 std::string type_code(DType dtype) {
@@ -65,8 +66,13 @@ Tensor parse_npy(std::string_view bytes) {
   bytes.remove_prefix(length);
 
   const std::string_view descr = field(header, "descr", '\'', "'");
+  if (descr.ends_with("V1") || descr.ends_with("f1")) {
+    fail(
+        "Its elements have the type {}, which may be any of the 8-bit floats or narrower types. {}",
+        quote(descr), kNarrowAdvice);
+  }
   const auto type = std::ranges::find_if(all_dtypes(), [&](const DTypeInfo& entry) {
-    return !descr.empty() && descr.substr(1) == type_code(entry.dtype);
+    return !descr.empty() && !is_narrow(entry.dtype) && descr.substr(1) == type_code(entry.dtype);
   });
   if (type == all_dtypes().end())
     fail("Its elements have the type {}, which is not a plain number.", quote(descr));
@@ -116,6 +122,12 @@ Tensor read_npy(const std::filesystem::path& path) {
 
 void write_npz(const std::filesystem::path& path, std::span<const TensorInfo> names,
                std::span<const Tensor> tensors) {
+  for (const TensorInfo& output : names) {
+    if (is_narrow(output.dtype)) {
+      fail("Output {} has type {}, which an .npy file cannot hold. {}", quote(output.name),
+           name(output.dtype), kNarrowAdvice);
+    }
+  }
   // libzip writes a temporary file and renames it.
   const std::filesystem::path target = resolve_for_writing(path);
   std::unique_ptr<zip_t, decltype(&zip_discard)> archive(

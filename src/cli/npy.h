@@ -1,4 +1,5 @@
-// NumPy's files. bfloat16 is written as two opaque bytes, as NumPy itself does.
+// NumPy's files. bfloat16 is written as two opaque bytes, as NumPy itself does. The narrow
+// types are refused, because a file cannot say which of them it holds.
 #pragma once
 
 #include <filesystem>

@@ -110,7 +110,9 @@ Tensor Sampler::fill(const ModelInput& input) {
   std::normal_distribution<double> normal;
   int64_t length = columns;
   for (int64_t i = 0; i < tensor.element_count(); ++i) {
-    if (is_float(tensor.dtype())) {
+    if (tensor.dtype() == DType::f8e8m0) {  // It has only positive values.
+      write_element(tensor, i, std::exp(normal(random_)));
+    } else if (is_float(tensor.dtype())) {
       write_element(tensor, i, normal(random_));
     } else if (table != table_sizes_.end()) {
       write_element(tensor, i, up_to(table->second));

@@ -181,7 +181,7 @@ Formula Formulas::of(const Value* value) {
     const Value* next = pending.back();
     const DType dtype = next->dtype();
     bool possible = next->node() != nullptr && dtype != DType::u64 && dtype != DType::f16 &&
-                    dtype != DType::bf16;
+                    dtype != DType::bf16 && !is_narrow(dtype);
     for (size_t i = 0; possible && !known_.contains(next) && i < next->node()->inputs().size();
          ++i) {
       const auto found = known_.find(next->operand(i));

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/scalar.h"
+#include "ir/narrow_cast.h"
 
 namespace anyshape {
 namespace {
@@ -128,7 +129,8 @@ void run_loop(std::byte* result, const std::byte* const* operands, int64_t count
 template <Takes kTakes, bool kGivesBool = false, class F>
 constexpr FunctionInfo define(Fn fn, std::string_view name, F /*function*/) {
   constexpr int kArity = std::is_invocable_v<F, float> ? 1 : 2;
-  return {fn, name, kArity, kGivesBool, [](DType dtype) {
+  return {fn, name, kArity, kGivesBool, [](DType dtype) -> ElementLoop {
+            if (is_narrow(dtype)) return nullptr;
             return visit_dtype(dtype, []<class T>(T) -> ElementLoop {
               if constexpr ((kTakes & kClassOf<T>) != 0) {
                 return run_loop<F, T, std::conditional_t<kGivesBool, Boolean, T>, kArity>;
@@ -139,7 +141,7 @@ constexpr FunctionInfo define(Fn fn, std::string_view name, F /*function*/) {
 }
 
 ElementLoop select_loop(DType dtype) {
-  return visit_dtype(dtype, []<class T>(T) -> ElementLoop {
+  return visit_dtype(is_narrow(dtype) ? DType::u8 : dtype, []<class T>(T) -> ElementLoop {
     return [](std::byte* result, const std::byte* const* operands, int64_t count) {
       const std::byte* condition = operands[0];
       const auto* a = reinterpret_cast<const T*>(operands[1]);
@@ -229,6 +231,7 @@ std::optional<Fn> find_function(std::string_view name) {
 }
 
 ElementLoop cast_loop(DType from, DType to) {
+  if (is_narrow(from) || is_narrow(to)) return narrow_cast_loop(from, to);
   return visit_dtype(from, [&]<class From>(From) {
     return visit_dtype(
         to, []<class To>(To) -> ElementLoop { return run_loop<std::identity, From, To, 1>; });

@@ -28,6 +28,15 @@ std::string print_element(const Tensor& tensor, int64_t index) {
   return sym::to_string(sym::Real(value));
 }
 
+/// Text would lose the bits of a NaN, which a bit_cast can tell apart.
+bool fits_inline(const Tensor& tensor) {
+  if (tensor.element_count() > kMaxInlineElements) return false;
+  for (int64_t i = 0; i < tensor.element_count(); ++i) {
+    if (std::isnan(read_element<double>(tensor, i))) return false;
+  }
+  return true;
+}
+
 class Printer {
  public:
   Printer(const PrintOptions& options, std::string indent)
@@ -108,7 +117,7 @@ class Printer {
 
   std::string print_field(const Tensor& tensor) const {
     std::string text = to_string(Type{tensor.dtype(), to_shape(tensor.shape())});
-    if (options_.store_tensor && tensor.element_count() > kMaxInlineElements) {
+    if (options_.store_tensor && !fits_inline(tensor)) {
       return fmt::format("{} stored {}", text, options_.store_tensor(tensor));
     }
     text += "{";

@@ -15,7 +15,8 @@ bool picks_positions(const Node& node) {
 }
 bool is_pointwise(const Node& node) {
   return node.as<Elementwise>() != nullptr || node.as<Cast>() != nullptr ||
-         node.as<Gather>() != nullptr || node.as<Size>() != nullptr;
+         node.as<Gather>() != nullptr || node.as<Size>() != nullptr ||
+         node.as<BitCast>() != nullptr;
 }
 
 /// The range of a node's operands that it reads element by element.

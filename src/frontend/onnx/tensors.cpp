@@ -32,38 +32,28 @@ bool is_within(const fs::path& path, const fs::path& folder) {
   return !relative.empty() && *relative.begin() != "..";
 }
 
+/// Gives each element a byte. In a file, the first of those that share one has its lowest bits.
+Tensor unpack_bytes(const Tensor& packed, const Tensor& declared) {
+  const int bits = info(declared.dtype()).bits;
+  Tensor tensor(declared.dtype(), declared.shape());
+  const auto* from = packed.data<uint8_t>();
+  auto* to = tensor.data<uint8_t>();
+  for (int64_t i = 0, count = tensor.element_count(); i < count; ++i)
+    to[i] = (from[i * bits / 8] >> (i * bits % 8)) & ((1 << bits) - 1);
+  return tensor;
+}
+
 }  // namespace
 
 DType to_dtype(int64_t data_type) {
   using enum DType;
   using Entry = std::variant<DType, const char*>;
-  static constexpr std::array<Entry, 27> kTypes{"undefined",
-                                                f32,
-                                                u8,
-                                                i8,
-                                                u16,
-                                                i16,
-                                                i32,
-                                                i64,
-                                                "string",
-                                                boolean,
-                                                f16,
-                                                f64,
-                                                u32,
-                                                u64,
-                                                "complex64",
-                                                "complex128",
-                                                bf16,
-                                                "float8e4m3fn",
-                                                "float8e4m3fnuz",
-                                                "float8e5m2",
-                                                "float8e5m2fnuz",
-                                                "uint4",
-                                                "int4",
-                                                "float4e2m1",
-                                                "float8e8m0",
-                                                "uint2",
-                                                "int2"};
+  // clang-format off
+  static constexpr std::array<Entry, 27> kTypes{
+      "undefined", f32, u8, i8, u16, i16, i32, i64, "string", boolean, f16, f64, u32, u64,
+      "complex64", "complex128", bf16, f8e4m3fn, f8e4m3fnuz, f8e5m2, f8e5m2fnuz, u4, i4, f4e2m1,
+      f8e8m0, u2, i2};
+  // clang-format on
   if (data_type < 0 || data_type >= std::ssize(kTypes))
     fail("The element type {} is unknown.", data_type);
   if (const auto* dtype = std::get_if<DType>(&kTypes[data_type])) return *dtype;
@@ -80,25 +70,33 @@ const Tensor& TensorReader::read(const TensorProto& proto) {
 }
 
 Tensor TensorReader::decode(const TensorProto& proto) {
-  const DType dtype = to_dtype(proto.data_type);
-  const Tensor declared(dtype, proto.dims, nullptr);
+  const Tensor declared(to_dtype(proto.data_type), proto.dims, nullptr);
+  const int per_byte = 8 / info(declared.dtype()).bits;
+  if (per_byte <= 1) return decode_as(proto, declared);
+  const int64_t count = declared.element_count();
+  const int64_t bytes = count / per_byte + (count % per_byte != 0 ? 1 : 0);
+  return unpack_bytes(decode_as(proto, Tensor(DType::u8, {bytes}, nullptr)), declared);
+}
+
+Tensor TensorReader::decode_as(const TensorProto& proto, const Tensor& declared) {
+  const DType dtype = declared.dtype();
   if (proto.is_external || proto.raw_data) {
     const std::string_view bytes =
         proto.is_external ? external_bytes(proto, declared.byte_count()) : *proto.raw_data;
     if (std::ssize(bytes) != declared.byte_count()) {
       fail("It has {} bytes, but its shape needs {}.", bytes.size(), declared.byte_count());
     }
-    const Tensor borrowed = Tensor::borrow(dtype, proto.dims, bytes.data());
+    const Tensor borrowed = Tensor::borrow(dtype, declared.shape(), bytes.data());
     return bytes.size() <= kLargestCopied ? borrowed.clone() : borrowed;
   }
 
-  // Every other type, 16-bit floats included, is listed as integers that hold its bits.
+  // Every other type, small floats included, is listed as integers that hold its bits.
   const bool is_real = dtype == DType::f32 || dtype == DType::f64;
   const int64_t count = is_real ? std::ssize(proto.reals) : std::ssize(proto.integers);
   if (count != declared.element_count()) {
     fail("It has {} elements, but its shape needs {}.", count, declared.element_count());
   }
-  Tensor tensor(dtype, proto.dims);
+  Tensor tensor(dtype, declared.shape());
   for (int64_t i = 0; i < count; ++i) {
     if (is_real) {
       write_element(tensor, i, proto.reals[i]);

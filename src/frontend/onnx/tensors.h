@@ -24,6 +24,8 @@ class TensorReader {
 
  private:
   Tensor decode(const TensorProto& proto);
+  /// The stored data, which has to fill the type and shape of `declared`.
+  Tensor decode_as(const TensorProto& proto, const Tensor& declared);
   std::string_view external_bytes(const TensorProto& proto, int64_t needed);
   std::filesystem::path locate(std::string_view location) const;
 

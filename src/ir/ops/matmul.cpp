@@ -33,6 +33,7 @@ std::vector<Type> MatMul::infer(const Operands& operands) const {
   const int64_t rank = std::ssize(a.shape);
   operands.expect(a.dtype == b.dtype && a.dtype != DType::boolean, "takes numbers of one type");
   operands.expect(rank >= 2 && rank == std::ssize(b.shape), "takes matrices of one rank");
+  operands.expect(!is_narrow(a.dtype), "takes wider element types");
   operands.expect_equal(concatenated(axes(a.shape, 0, rank - 2), {a.shape.back()}),
                         axes(b.shape, 0, rank - 1));
   return {{a.dtype, with_dim(a.shape, rank - 1, b.shape.back())}};

@@ -45,6 +45,7 @@ std::vector<Type> Positions::infer(const Operands& operands) const {
   operands.expect_count(1);
   const Shape& shape = operands[0].shape;
   operands.expect(!shape.empty(), "takes rows");
+  operands.expect(!is_narrow(operands[0].dtype), "takes wider element types");
   return {{DType::i64, with_dim(shape, std::ssize(shape) - 1, count)}};
 }
 

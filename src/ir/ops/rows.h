@@ -26,7 +26,7 @@ struct RowOp : Op {
   /// `result` may be `x`.
   virtual void map_row(DType dtype, std::byte* result, const std::byte* x, int64_t count) const = 0;
 
-  virtual bool takes(DType dtype) const { return is_float(dtype); }
+  virtual bool takes(DType dtype) const { return is_float(dtype) && !is_narrow(dtype); }
 
   std::vector<Type> infer(const Operands& operands) const final;
   std::vector<Tensor> evaluate(const Call& call) const final;

@@ -18,10 +18,11 @@ std::vector<Tensor> Constant::evaluate(const Call& /*call*/) const {
 }
 
 void Size::store(sym::Wide bits, bool is_real, DType dtype, std::byte* element) {
-  visit_dtype(dtype, [&]<class T>(T) {
-    *reinterpret_cast<T*>(element) =
-        is_real ? convert<T>(sym::decode_real(bits)) : convert<T>(static_cast<int64_t>(bits));
-  });
+  if (is_real) {
+    store_element(dtype, element, sym::decode_real(bits));
+  } else {
+    store_element(dtype, element, static_cast<int64_t>(bits));
+  }
 }
 
 std::vector<Type> Size::infer(const Operands& operands) const {

@@ -1,7 +1,9 @@
 #include <cmath>
 #include <limits>
 
+#include "frontend/onnx/ops/casts.h"
 #include "frontend/onnx/registry.h"
+#include "ir/ops/bit_cast.h"
 
 namespace anyshape::onnx {
 namespace {
@@ -43,9 +45,17 @@ Outputs convert_dropout(Builder& b, const OnnxNode& node) {
 }
 
 Outputs convert_cast(Builder& b, const OnnxNode& node) {
-  node.ignore({"saturate", "round_mode"});  // They apply to 8-bit floats alone.
-  return b.cast(node.input(0),
-                node.has("to") ? to_dtype(node.int_attribute("to")) : node.input(1)->dtype());
+  return cast_as(b, node, node.input(0),
+                 node.has("to") ? to_dtype(node.int_attribute("to")) : node.input(1)->dtype());
+}
+
+Outputs convert_bit_cast(Builder& b, const OnnxNode& node) {
+  const DTypeInfo& from = info(node.input(0)->dtype());
+  const DTypeInfo& to = info(to_dtype(node.int_attribute("to")));
+  if (from.bits != to.bits)
+    fail("It cannot read the {} bits of {} as the {} of {}.", from.bits, from.name, to.bits,
+         to.name);
+  return b.add(BitCast(to.dtype), {node.input(0)});
 }
 
 Outputs convert_mod(Builder& b, const OnnxNode& node) {
@@ -85,9 +95,11 @@ Outputs convert_clip(Builder& b, const OnnxNode& node) {
   return x;
 }
 
+Outputs convert_is_nan(Builder& /*b*/, const OnnxNode& node) { return node.term(0)(Fn::is_nan); }
+
 Outputs convert_is_inf(Builder& b, const OnnxNode& node) {
   const auto equals = [&](std::string_view attribute, double infinity) {
-    return b.apply(Fn::equal, node.input(0),
+    return b.apply(Fn::equal, node.term(0).value(),
                    node.int_attribute(attribute, 1) != 0 ? infinity : NAN);
   };
   return b.apply(Fn::logical_or,
@@ -107,6 +119,7 @@ Converters elementwise_converters() {
       {"Asinh", direct<Fn::asinh>},
       {"Atan", direct<Fn::atan>},
       {"Atanh", direct<Fn::atanh>},
+      {"BitCast", convert_bit_cast},
       {"BitShift", convert_bit_shift},
       {"BitwiseAnd", direct<Fn::bit_and>},
       {"BitwiseNot", convert_bitwise_not},
@@ -128,7 +141,7 @@ Converters elementwise_converters() {
       {"GreaterOrEqual", mirrored<Fn::less_equal>},
       {"Identity", convert_identity},
       {"IsInf", convert_is_inf},
-      {"IsNaN", direct<Fn::is_nan>},
+      {"IsNaN", convert_is_nan},
       {"Less", direct<Fn::less>},
       {"LessOrEqual", direct<Fn::less_equal>},
       {"Log", direct<Fn::log>},

@@ -1,6 +1,7 @@
-// Models that are already quantized, to 8 or 16 bits. Integer products are computed in integers.
+// Models that are already quantized. Integer products are computed in integers.
 #include <cmath>
 
+#include "frontend/onnx/ops/casts.h"
 #include "frontend/onnx/ops/windows.h"
 #include "frontend/onnx/registry.h"
 
@@ -14,6 +15,8 @@ Term spread(Builder& b, Value* parameter, const Value* x, int64_t axis, int64_t 
     return {b, b.reshape(parameter, {})};
   if (block > 0 && parameter->rank() == x->rank()) {
     axis = to_axis(axis, x->rank());
+    b.require(parameter->dim(axis) == ceil_div(x->dim(axis), block),
+              "has {} blocks of {} for {} elements", {parameter->dim(axis), block, x->dim(axis)});
     parameter =
         b.take(parameter, b.apply(Fn::div, {b.iota(x->dim(axis)), b.size(sym::Int(block))}), axis);
   } else if (parameter->rank() == 1 && x->rank() > 1) {
@@ -28,40 +31,53 @@ Term saturate(const Term& x, DType dtype) {
   return x.clamped(info(dtype).kind == DTypeKind::signed_integer ? -end : 0, end - 1).to(dtype);
 }
 
+DType type_attribute(const OnnxNode& node, std::string_view name, DType fallback) {
+  return node.int_attribute(name, 0) != 0 ? to_dtype(node.int_attribute(name)) : fallback;
+}
+
+/// The type that QuantizeLinear divides in.
+DType division_type(const OnnxNode& node) {
+  const DType dtype = type_attribute(node, "precision", node.input(1)->dtype());
+  if (!is_float(dtype)) return DType::f64;
+  return is_narrow(dtype) ? DType::f32 : dtype;
+}
+
 Outputs convert_quantize(Builder& b, const OnnxNode& node) {
-  node.ignore({"saturate"});
+  node.ignore({"saturate"});  // Integers always do.
   Value* x = node.input(0);
   Value* zero = node.optional_input(2);
   const int64_t axis = node.int_attribute("axis", 1);
   const int64_t block = node.int_attribute("block_size", 0);
-  const auto named = [&](std::string_view name, DType fallback) {
-    return node.int_attribute(name, 0) != 0 ? to_dtype(node.int_attribute(name)) : fallback;
-  };
-  const DType precision = named("precision", node.input(1)->dtype());
-  const Term steps =
-      (Term(b, x).to(precision) / spread(b, node.input(1), x, axis, block).to(precision))(Fn::round)
-          .to(DType::f32);
-  return saturate(zero != nullptr ? steps + spread(b, zero, x, axis, block).to(DType::f32) : steps,
-                  named("output_dtype", zero != nullptr ? zero->dtype() : DType::u8));
+  const DType to =
+      type_attribute(node, "output_dtype", zero != nullptr ? zero->dtype() : DType::u8);
+  if (zero != nullptr && zero->dtype() != to)
+    fail("It gives {}, but its zero point is {}.", name(to), name(zero->dtype()));
+  const DType precision = division_type(node);
+  const Term ratio =
+      Term(b, x).to(precision) / spread(b, b.cast(node.input(1), precision), x, axis, block);
+  Term steps = (is_float(to) ? ratio : ratio(Fn::round)).to(DType::f32);
+  if (zero != nullptr) steps = steps + spread(b, b.cast(zero, DType::f32), x, axis, block);
+  return is_float(to) ? cast_as(b, node, steps.value(), to) : saturate(steps, to).value();
 }
 
 /// An input less its zero point, which may be left out.
 Term centered(Builder& b, const OnnxNode& node, size_t input, size_t zero, int64_t axis,
               int64_t block = 0) {
-  const Term x = Term(b, node.input(input)).to(DType::i32);
+  const DType dtype = is_float(node.input(input)->dtype()) ? DType::f32 : DType::i32;
+  const Term x = Term(b, node.input(input)).to(dtype);
   return node.optional_input(zero) != nullptr
-             ? x - spread(b, node.input(zero), x.value(), axis, block).to(DType::i32)
+             ? x - spread(b, b.cast(node.input(zero), dtype), x.value(), axis, block)
              : x;
 }
 
 Outputs convert_dequantize(Builder& b, const OnnxNode& node) {
   const int64_t axis = node.int_attribute("axis", 1);
   const int64_t block = node.int_attribute("block_size", 0);
+  const DType to = type_attribute(node, "output_dtype", node.input(1)->dtype());
+  if (is_narrow(to)) fail("It cannot give {}. Its output_dtype must be a wider float.", name(to));
   const Term y = centered(b, node, 0, 2, axis, block).to(DType::f32) *
-                 spread(b, node.input(1), node.input(0), axis, block).to(DType::f32);
-  return y.to(node.int_attribute("output_dtype", 0) != 0
-                  ? to_dtype(node.int_attribute("output_dtype"))
-                  : node.input(1)->dtype());
+                 spread(b, b.cast(node.input(1), DType::f32), node.input(0), axis, block);
+  return y.to(to);
 }
 
 Outputs convert_dynamic_quantize(Builder& b, const OnnxNode& node) {
@@ -96,7 +112,9 @@ Outputs requantize(Builder& b, const OnnxNode& node, const Term& sums, int64_t l
   };
   const Term steps = sums.to(DType::f32) *
                      (parameter(1, left_axis) * parameter(4, right_axis) / parameter(6, left_axis));
-  return saturate(steps(Fn::round) + parameter(7, left_axis), node.input(7)->dtype());
+  const DType to = node.input(7)->dtype();
+  if (is_float(to)) return cast_as(b, node, (steps + parameter(7, left_axis)).value(), to);
+  return saturate(steps(Fn::round) + parameter(7, left_axis), to);
 }
 
 }  // namespace
