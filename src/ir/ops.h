@@ -4,6 +4,7 @@
 #include "ir/ops/bit_cast.h"
 #include "ir/ops/control.h"
 #include "ir/ops/elementwise.h"
+#include "ir/ops/fft.h"
 #include "ir/ops/indexing.h"
 #include "ir/ops/layout.h"
 #include "ir/ops/matmul.h"

@@ -1,4 +1,5 @@
 #include "frontend/onnx/registry.h"
+#include "ir/compose/determinant.h"
 #include "ir/compose/einsum.h"
 
 namespace anyshape::onnx {
@@ -7,6 +8,8 @@ namespace {
 Outputs convert_matmul(Builder& b, const OnnxNode& node) {
   return b.matmul(node.input(0), node.input(1));
 }
+
+Outputs convert_det(Builder& b, const OnnxNode& node) { return determinant(b, node.input(0)); }
 
 Outputs convert_einsum(Builder& b, const OnnxNode& node) {
   return einsum(b, node.string_attribute("equation", ""), node.all_inputs());
@@ -33,7 +36,12 @@ Outputs convert_gemm(Builder& b, const OnnxNode& node) {
 }  // namespace
 
 Converters matmul_converters() {
-  return {{"Einsum", convert_einsum}, {"Gemm", convert_gemm}, {"MatMul", convert_matmul}};
+  return {
+      {"Det", convert_det},
+      {"Einsum", convert_einsum},
+      {"Gemm", convert_gemm},
+      {"MatMul", convert_matmul},
+  };
 }
 
 }  // namespace anyshape::onnx
