@@ -12,11 +12,12 @@ _LARGEST_FLOAT4 = 6
 
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
-    if hasattr(np, name) or name == "bool":
+    if name == "bool" or hasattr(np, name):  # NumPy 1.24 has no np.bool.
         return np.dtype(name)
     try:
-        return np.dtype(getattr(importlib.import_module("ml_dtypes"), name))
-    except (ImportError, AttributeError):
+        importlib.import_module("ml_dtypes")  # It makes its names known to NumPy.
+        return np.dtype(name)
+    except (ImportError, TypeError):
         raise Error(
             f"NumPy needs the ml_dtypes package for {name}. Install or upgrade it."
         ) from None
