@@ -2,6 +2,7 @@
 
 import anyshape
 import numpy as np
+import onnx
 import pytest
 from onnx_support import assert_same, feeds, floats, integers, oracle, parse
 from onnxruntime.quantization import QuantFormat
@@ -44,6 +45,14 @@ def test_quantizer_with_dequantize_nodes(symmetric, depth):
     model = quantized(depth, config)
     assert [node.op_type for node in model.graph.node] == ["DequantizeLinear", "MatMul"]
     assert_matches_onnx_runtime(model, depth)
+
+
+def test_whole_blocks_are_dequantized_when_compiling(command, tmp_path):
+    config = quantizer.DefaultWeightOnlyQuantConfig(16, quant_format=QuantFormat.QDQ)
+    onnx.save(quantized(1024, config), tmp_path / "model.onnx")
+    graph = command("inspect", "model.onnx", "--graph")
+    assert "linear(" in graph
+    assert "gather(" not in graph
 
 
 def matmul_n_bits(depth, bits, inputs, **initializers):

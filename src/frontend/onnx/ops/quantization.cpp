@@ -8,6 +8,12 @@
 namespace anyshape::onnx {
 namespace {
 
+void require_blocks(Builder& b, const Value* parameter, const Value* x, int64_t axis,
+                    int64_t block) {
+  b.require(parameter->dim(axis) == ceil_div(x->dim(axis), block),
+            "has {} blocks of {} for {} elements", {parameter->dim(axis), block, x->dim(axis)});
+}
+
 /// A scale or a zero point for a whole tensor, for each slice along an axis, or for blocks along
 /// it.
 Term spread(Builder& b, Value* parameter, const Value* x, int64_t axis, int64_t block = 0) {
@@ -15,8 +21,7 @@ Term spread(Builder& b, Value* parameter, const Value* x, int64_t axis, int64_t 
     return {b, b.reshape(parameter, {})};
   if (block > 0 && parameter->rank() == x->rank()) {
     axis = to_axis(axis, x->rank());
-    b.require(parameter->dim(axis) == ceil_div(x->dim(axis), block),
-              "has {} blocks of {} for {} elements", {parameter->dim(axis), block, x->dim(axis)});
+    require_blocks(b, parameter, x, axis, block);
     parameter =
         b.take(parameter, b.apply(Fn::div, {b.iota(x->dim(axis)), b.size(sym::Int(block))}), axis);
   } else if (parameter->rank() == 1 && x->rank() > 1) {
@@ -60,14 +65,42 @@ Outputs convert_quantize(Builder& b, const OnnxNode& node) {
   return is_float(to) ? cast_as(b, node, steps.value(), to) : saturate(steps, to).value();
 }
 
+/// The type that holds a difference of two quantized values exactly.
+DType difference_type(const Value* x) { return is_float(x->dtype()) ? DType::f32 : DType::i32; }
+
 /// An input less its zero point, which may be left out.
 Term centered(Builder& b, const OnnxNode& node, size_t input, size_t zero, int64_t axis,
               int64_t block = 0) {
-  const DType dtype = is_float(node.input(input)->dtype()) ? DType::f32 : DType::i32;
-  const Term x = Term(b, node.input(input)).to(dtype);
+  const Term x = Term(b, node.input(input)).to(difference_type(node.input(input)));
   return node.optional_input(zero) != nullptr
-             ? x - spread(b, b.cast(node.input(zero), dtype), x.value(), axis, block)
+             ? x - spread(b, b.cast(node.input(zero), x->dtype()), x.value(), axis, block)
              : x;
+}
+
+bool has_whole_blocks(Builder& b, const OnnxNode& node, int64_t axis, int64_t block) {
+  const Value* x = node.input(0);
+  const auto is_blocked = [&](const Value* parameter) {
+    return parameter == nullptr ||
+           (parameter->rank() == x->rank() && !sym::product(parameter->shape()).is(1));
+  };
+  return block > 0 && is_blocked(node.input(1)) && is_blocked(node.optional_input(2)) &&
+         b.facts().proves(mod(x->dim(to_axis(axis, x->rank())), block) == 0);
+}
+
+/// With an axis for the blocks, the scales are a view and not a lookup, so constant weights fold.
+Term dequantize_whole_blocks(Builder& b, const OnnxNode& node, int64_t axis, int64_t block) {
+  Value* x = node.input(0);
+  const Shape blocks = with_dim(x->shape(), axis, floor_div(x->dim(axis), block));
+  const auto parameter = [&](size_t input, DType dtype) {
+    require_blocks(b, node.input(input), x, axis, block);
+    return Term(b,
+                b.unsqueeze(b.broadcast_to(b.cast(node.input(input), dtype), blocks), {axis + 1}));
+  };
+  Shape split = blocks;
+  split.insert(split.begin() + axis + 1, block);
+  Term steps = Term(b, b.reshape(x, split)).to(difference_type(x));
+  if (node.optional_input(2) != nullptr) steps = steps - parameter(2, steps->dtype());
+  return {b, b.reshape((steps.to(DType::f32) * parameter(1, DType::f32)).value(), x->shape())};
 }
 
 Outputs convert_dequantize(Builder& b, const OnnxNode& node) {
@@ -75,6 +108,8 @@ Outputs convert_dequantize(Builder& b, const OnnxNode& node) {
   const int64_t block = node.int_attribute("block_size", 0);
   const DType to = type_attribute(node, "output_dtype", node.input(1)->dtype());
   if (is_narrow(to)) fail("It cannot give {}. Its output_dtype must be a wider float.", name(to));
+  if (has_whole_blocks(b, node, axis, block))
+    return dequantize_whole_blocks(b, node, to_axis(axis, node.input(0)->rank()), block).to(to);
   const Term y = centered(b, node, 0, 2, axis, block).to(DType::f32) *
                  spread(b, b.cast(node.input(1), DType::f32), node.input(0), axis, block);
   return y.to(to);
