@@ -8,14 +8,19 @@ from numpy.typing import NDArray
 
 from ._errors import Error
 
+_LARGEST_FLOAT4 = 6
+
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
-    if name == "bfloat16":
-        try:
-            importlib.import_module("ml_dtypes")
-        except ImportError:
-            raise Error("NumPy needs the ml_dtypes package for bfloat16. Install it.") from None
-    return np.dtype(name)
+    if name == "bool" or hasattr(np, name):  # NumPy 1.24 has no np.bool.
+        return np.dtype(name)
+    try:
+        importlib.import_module("ml_dtypes")  # It makes its names known to NumPy.
+        return np.dtype(name)
+    except (ImportError, TypeError):
+        raise Error(
+            f"NumPy needs the ml_dtypes package for {name}. Install or upgrade it."
+        ) from None
 
 
 def as_dense_array(value: object, name: str, wanted: np.dtype[Any]) -> NDArray[Any]:
@@ -38,8 +43,10 @@ def _adopt_type(array: NDArray[Any], wanted: np.dtype[Any]) -> NDArray[Any]:
         return array
     with np.errstate(all="ignore"):
         converted = array.astype(wanted)
-    if wanted.kind in "biu":
+    if "float" not in wanted.name:
         fits = np.array_equal(converted, array)
+    elif wanted.name == "float4_e2m1fn":  # It has no infinity or NaN to show an overflow with.
+        fits = bool(np.all(np.abs(array) <= _LARGEST_FLOAT4))
     else:
         fits = np.array_equal(np.isfinite(converted), np.isfinite(array))
     return converted if fits else array

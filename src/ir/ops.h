@@ -1,8 +1,10 @@
 // Every primitive.
 #pragma once
 
+#include "ir/ops/bit_cast.h"
 #include "ir/ops/control.h"
 #include "ir/ops/elementwise.h"
+#include "ir/ops/fft.h"
 #include "ir/ops/indexing.h"
 #include "ir/ops/layout.h"
 #include "ir/ops/matmul.h"
