@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "ir/axes.h"
+#include "ir/compose/term.h"
 
 namespace anyshape {
 namespace {
@@ -61,6 +62,16 @@ Value* sum_taps(Builder& b, Value* x, const std::vector<std::vector<Tap>>& taps,
   return total;
 }
 
+/// The cubic kernel at a distance up to 1 if `is_near`, and else between 1 and 2.
+Term cubic_weight(const Term& distance, double a, bool is_near) {
+  Term weight = distance.number(is_near ? a + 2 : a);
+  for (const double coefficient :
+       is_near ? std::array{-a - 3, 0.0, 1.0} : std::array{-5 * a, 8 * a, -4 * a}) {
+    weight = weight * distance + coefficient;
+  }
+  return weight;
+}
+
 }  // namespace
 
 std::vector<Tap> linear_taps(Builder& b, Value* at) {
@@ -75,15 +86,21 @@ std::vector<Tap> cubic_taps(Builder& b, Value* at, double a) {
   for (int offset = -1; offset <= 2; ++offset) {
     Value* position = b.apply(Fn::add, left, offset);
     Value* distance = b.apply(Fn::abs, {b.apply(Fn::sub, {at, position})});
-    const bool is_near = offset == 0 || offset == 1;
-    Value* weight = b.scalar(is_near ? a + 2 : a, at->dtype());
-    for (const double coefficient :
-         is_near ? std::array{-a - 3, 0.0, 1.0} : std::array{-5 * a, 8 * a, -4 * a}) {
-      weight = b.apply(Fn::add, b.apply(Fn::mul, {weight, distance}), coefficient);
-    }
-    taps.push_back({position, weight});
+    taps.push_back({position, cubic_weight({b, distance}, a, offset == 0 || offset == 1).value()});
   }
   return taps;
+}
+
+Tap stretched_taps(Builder& b, Value* at, Value* scale, std::optional<double> cubic_a) {
+  const Term reach = ((cubic_a ? 2 : 1) / Term(b, scale))(Fn::ceil);
+  const Int count = b.shorten(2 * max(b.sizes_of(reach.to(DType::i64).value())[0], 1));
+  const Term offsets = Term(b, b.unsqueeze(b.iota(count), {1})).to(at->dtype()) + 1 - reach;
+  const Term positions = Term(b, at)(Fn::floor) + offsets;
+  const Term distance = ((positions - Term(b, at)) * Term(b, scale))(Fn::abs);
+  if (!cubic_a) return {positions.value(), (1 - distance)(Fn::max, 0).value()};
+  const Term far = where(distance < 2, cubic_weight(distance, *cubic_a, false), 0);
+  return {positions.value(),
+          where(distance <= 1, cubic_weight(distance, *cubic_a, true), far).value()};
 }
 
 Value* clamped_index(Builder& b, Value* position, const Int& size) {
@@ -101,6 +118,18 @@ Value* resample(Builder& b, Value* x, int64_t axis, const std::vector<Tap>& taps
   return total;
 }
 
+Value* resample_stacked(Builder& b, Value* x, int64_t axis, const Tap& taps) {
+  const Term weights(
+      b, b.unsqueeze(b.cast(taps.weight, x->dtype()), axes_between(2, x->rank() + 1 - axis)));
+  const Term picked(b, b.take(x, clamped_index(b, taps.position, x->dim(axis)), axis));
+  return b.squeeze(b.reduce(Fn::add, (picked * weights).value(), {axis}), {axis});
+}
+
+Value* sample(Builder& b, Value* x, const std::vector<std::vector<Tap>>& taps) {
+  std::vector<Value*> chosen;
+  return sum_taps(b, x, taps, chosen);
+}
+
 Value* grid_sample(Builder& b, Value* x, Value* grid, GridSampling how) {
   const int64_t spatial = x->rank() - 2;
   const int64_t last = x->rank() - 1;
@@ -115,8 +144,7 @@ Value* grid_sample(Builder& b, Value* x, Value* grid, GridSampling how) {
         b, b.cast(b.squeeze(b.slice(grid, last, spatial - 1 - i, 1), {last}), b.widen(x)->dtype()),
         x->dim(2 + i), how));
   }
-  std::vector<Value*> chosen;
-  return b.cast(b.move_axis(sum_taps(b, b.move_axis(b.widen(x), 1, last), taps, chosen), last, 1),
+  return b.cast(b.move_axis(sample(b, b.move_axis(b.widen(x), 1, last), taps), last, 1),
                 x->dtype());
 }
 

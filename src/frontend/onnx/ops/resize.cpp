@@ -1,3 +1,6 @@
+#include <cmath>
+
+#include "base/dtype.h"
 #include "base/scalar.h"
 #include "frontend/onnx/registry.h"
 #include "ir/compose/resample.h"
@@ -27,6 +30,13 @@ struct Change {
   Term scale;
 };
 
+/// The nearest integer that the type holds.
+Term saturate(const Term& x, DType dtype) {
+  const double count = std::exp2(8 * size_of(dtype));
+  const double least = info(dtype).kind == DTypeKind::signed_integer ? -count / 2 : 0;
+  return x(Fn::round).clamped(least, least + count - 1).to(dtype);
+}
+
 class Resizer {
  public:
   Resizer(Builder& b, const OnnxNode& node, bool is_old)
@@ -44,16 +54,16 @@ class Resizer {
             node.has("axes") ? node.attribute("axes").integers : all_axes(node.input(0)->rank()),
             node.input(0)->rank())) {
     node.ignore({"cubic_coeff_a", "exclude_outside", "extrapolation_value", "nearest_mode",
-                 "keep_aspect_ratio_policy"});
-    if (node.int_attribute("antialias", 0) != 0 && filter_ != kNearest)
-      fail("It has antialiasing, which is not supported.");
+                 "keep_aspect_ratio_policy", "antialias"});
   }
 
   Value* run() {
     const DType dtype = node_.input(0)->dtype();
-    if (filter_ != kNearest && !is_float(dtype))
-      fail("It interpolates integers, which is not supported.");
-    Value* x = filter_ == kNearest ? node_.input(0) : node_.term(0).value();
+    const bool blends_integers = filter_ != kNearest && !is_float(dtype);
+    if (blends_integers && (!is_integer(dtype) || size_of(dtype) > 4))
+      fail("It interpolates {}, which is not supported.", name(dtype));
+    Value* x = filter_ == kNearest || !is_float(dtype) ? node_.input(0) : node_.term(0).value();
+    if (blends_integers) x = b_.cast(x, size_of(dtype) == 1 ? DType::f32 : DType::f64);
     Value* sizes = is_old_ ? nullptr : node_.optional_input(3);
     const std::vector<Change> changes = sizes != nullptr && !sym::product(sizes->shape()).is(0)
                                             ? changes_to(sizes)
@@ -67,7 +77,7 @@ class Resizer {
                  "cannot resize {} elements to {}", {size, changes[i].count});
       x = resize_axis(x, changes[i], static_cast<int64_t>(i));
     }
-    return b_.cast(x, dtype);
+    return blends_integers ? saturate({b_, x}, dtype).value() : b_.cast(x, dtype);
   }
 
  private:
@@ -172,30 +182,51 @@ class Resizer {
         .value();
   }
 
+  double cubic_a() const { return node_.float_attribute("cubic_coeff_a", -0.75); }
+
+  /// The tap's weight, or 0 where it lies outside the axis and the node excludes such taps.
+  Term kept_weight(const Tap& tap, const Int& size) const {
+    const Term position(b_, tap.position);
+    const Term weight(b_, tap.weight);
+    if (node_.int_attribute("exclude_outside", 0) == 0) return weight;
+    return where((position >= 0)(Fn::logical_and, position < number(size)), weight, 0);
+  }
+
+  Tap antialiased_taps(const Term& at, const Change& change, const Int& size) const {
+    // An empty result may have a scale of 0, which would stretch the filter without end.
+    const Term scale =
+        where(Term(b_, b_.size(change.count > 0, DType::boolean)), change.scale(Fn::min, 1), 1);
+    const Tap all = stretched_taps(b_, at.value(), scale.value(),
+                                   filter_ == kCubic ? std::optional(cubic_a()) : std::nullopt);
+    const Term weights = kept_weight(all, size);
+    return {all.position, (weights / Term(b_, b_.reduce(Fn::add, weights.value(), {0}))).value()};
+  }
+
   std::vector<Tap> taps(const Term& at, const Int& size) const {
     std::vector<Tap> all =
-        filter_ == kLinear
-            ? linear_taps(b_, at.value())
-            : cubic_taps(b_, at.value(), node_.float_attribute("cubic_coeff_a", -0.75));
+        filter_ == kLinear ? linear_taps(b_, at.value()) : cubic_taps(b_, at.value(), cubic_a());
     if (node_.int_attribute("exclude_outside", 0) == 0) return all;
     Term total = at.number(0);
     for (Tap& tap : all) {
-      const Term position(b_, tap.position);
-      tap.weight =
-          where((position >= 0)(Fn::logical_and, position < number(size)), Term(b_, tap.weight), 0)
-              .value();
+      tap.weight = kept_weight(tap, size).value();
       total = total + Term(b_, tap.weight);
     }
     for (Tap& tap : all) tap.weight = (Term(b_, tap.weight) / total).value();
     return all;
   }
 
+  Value* read_at(Value* x, const Term& at, const Change& change) const {
+    const Int size = x->dim(change.axis);
+    if (filter_ == kNearest) return b_.take(x, clamped_index(b_, nearest(at), size), change.axis);
+    return node_.int_attribute("antialias", 0) != 0
+               ? resample_stacked(b_, x, change.axis, antialiased_taps(at, change, size))
+               : resample(b_, x, change.axis, taps(at, size));
+  }
+
   Value* resize_axis(Value* x, const Change& change, int64_t i) const {
     const Int size = x->dim(change.axis);
     const Term at = source_positions(change, size, i);
-    const Term y(b_, filter_ == kNearest
-                         ? b_.take(x, clamped_index(b_, nearest(at), size), change.axis)
-                         : resample(b_, x, change.axis, taps(at, size)));
+    const Term y(b_, read_at(x, at, change));
     if (mapping_ != kCrop) return y.value();
     const Term is_inside(b_,
                          b_.unsqueeze((at >= 0)(Fn::logical_and, at <= number(size - 1)).value(),
