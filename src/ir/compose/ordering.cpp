@@ -1,10 +1,29 @@
 #include "ir/compose/ordering.h"
 
 #include "ir/axes.h"
+#include "ir/compose/control_flow.h"
 #include "ir/index_map.h"
 #include "ir/ops.h"
 
 namespace anyshape {
+namespace {
+
+/// The order of the slices along the first axis, compared element by element. Stable sorts by
+/// each column, from the last to the first, give it.
+Value* sort_slices(Builder& b, Value* x) {
+  const sym::Int columns = sym::product(axes(x->shape(), 1, x->rank()));
+  Value* by_column = b.transpose(b.reshape(x, {x->dim(0), columns}), {1, 0});
+  const auto sort_by_column = [](Builder& inner, const std::vector<Value*>& v) {
+    Value* column = inner.apply(Fn::sub, v[0], 1);
+    Value* keys = inner.take(inner.take(v[2], column, 0), v[1], 0);
+    return std::vector{inner.cast(column, DType::boolean), column,
+                       inner.take(v[1], arg_sort(inner, keys, 0, keys->dim(0), false), 0)};
+  };
+  return repeat(b, b.size(columns > 0, DType::boolean), {b.size(columns), b.iota(x->dim(0))},
+                {by_column}, sort_by_column)[1];
+}
+
+}  // namespace
 
 Value* arg_sort(Builder& b, Value* x, int64_t axis, const sym::Int& count, bool descending) {
   b.require(count >= 0 && count <= x->dim(axis), "cannot pick {} of {} elements",
@@ -53,7 +72,7 @@ Runs find_runs(Builder& b, Value* x) {
 }
 
 Unique unique(Builder& b, Value* x) {
-  Value* order = arg_sort(b, x, 0, x->dim(0), false);
+  Value* order = x->rank() == 1 ? arg_sort(b, x, 0, x->dim(0), false) : sort_slices(b, x);
   const Runs runs = find_runs(b, b.take(x, order, 0));
   return {b.take(order, runs.starts, 0),
           b.put_along(order, order, runs.numbers, 0, Scatter::kReplace), runs.lengths};

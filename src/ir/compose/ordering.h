@@ -26,7 +26,7 @@ struct Unique {
   Value* inverse;  // For each element, its place in `first`.
   Value* counts;
 };
-/// The distinct elements of a vector.
+/// The distinct elements of a vector, or the distinct slices along the first axis of a tensor.
 Unique unique(Builder& b, Value* x);
 
 }  // namespace anyshape

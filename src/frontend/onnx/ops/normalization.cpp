@@ -72,9 +72,14 @@ Outputs convert_group_norm(Builder& b, const OnnxNode& node) {
   if (x->rank() < 2) fail("It needs a batch and channels.");
   const sym::Int groups = kEachChannel ? x->dim(1) : node.int_attribute("num_groups");
   const Term y(b, b.normalize_groups(x, groups, node.float_attribute("epsilon", 1e-5F)));
-  if (!kEachChannel && node.opset() < 21)
-    fail("Before opset 21 its definition is faulty, and is not supported.");
-  return (y * per_channel(b, node, 1) + per_channel(b, node, 2)).to(node.input(0)->dtype());
+  const auto parameter = [&](size_t input) {
+    if (kEachChannel || node.opset() >= 21) return per_channel(b, node, input);
+    // Before opset 21, the channels of a group share their scale and bias.
+    Value* shared = b.repeat_each(b.reshape(node.term(input).value(), {groups}), 0,
+                                  floor_div(x->dim(1), groups));
+    return Term(b, b.reshape(shared, concatenated({x->dim(1)}, Shape(x->rank() - 2, 1))));
+  };
+  return (y * parameter(1) + parameter(2)).to(node.input(0)->dtype());
 }
 
 Outputs convert_lp_norm(Builder& b, const OnnxNode& node) {

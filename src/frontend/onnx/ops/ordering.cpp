@@ -3,8 +3,10 @@
 
 #include <cmath>
 
+#include "base/hash.h"
 #include "frontend/onnx/registry.h"
 #include "ir/compose/control_flow.h"
+#include "ir/compose/random.h"
 #include "ir/ops.h"
 
 namespace anyshape::onnx {
@@ -50,15 +52,33 @@ Outputs convert_compress(Builder& b, const OnnxNode& node) {
 
 Outputs convert_unique(Builder& b, const OnnxNode& node) {
   Value* x = node.has("axis") ? node.input(0) : flat(b, node.input(0));
-  if (x->rank() != 1) fail("It compares slices along an axis, which is not supported.");
-  Unique found = unique(b, x);
+  const int64_t axis = to_axis(node.int_attribute("axis", 0), x->rank());
+  Unique found = unique(b, b.move_axis(x, axis, 0));
   if (node.int_attribute("sorted", 1) == 0) {
     Value* order = arg_sort(b, found.first, 0, found.first->dim(0), false);
     Value* places = b.put_along(order, order, b.iota(order->dim(0)), 0, Scatter::kReplace);
     found = {b.take(found.first, order, 0), b.take(places, found.inverse, 0),
              b.take(found.counts, order, 0)};
   }
-  return std::vector{b.take(x, found.first, 0), found.first, found.inverse, found.counts};
+  return std::vector{b.take(x, found.first, axis), found.first, found.inverse, found.counts};
+}
+
+/// Each draw searches the running total of the chances for a random share of the whole.
+Outputs convert_multinomial(Builder& b, const OnnxNode& node) {
+  const Term logits = node.term(0).to(DType::f64);
+  const DType dtype = to_dtype(node.int_attribute("dtype", 6));
+  if (logits->rank() != 2 || (dtype != DType::i32 && dtype != DType::i64))
+    fail("It needs a matrix, and gives int32 or int64.");
+  b.require(logits->dim(1) > 0, "has no classes to draw from");
+  Value* seed = node.has("seed")
+                    ? b.size(Int(sym::encode_real(node.float_attribute("seed"))), DType::u64)
+                    : b.add(Seed());
+  const Term shares = random_uniform(b, {logits->dim(0), node.int_attribute("sample_size", 1), 1},
+                                     seed, node.has("seed") ? 0 : hash_bytes(node.first_output()));
+  const Term totals(b,
+                    b.unsqueeze(b.add(Scan(Fn::add), {b.add(Softmax(), {logits.value()})}), {1}));
+  const Term whole(b, b.slice(totals.value(), 2, logits->dim(1) - 1, 1));
+  return b.squeeze(b.reduce(Fn::add, (totals < shares * whole).to(dtype).value(), {2}), {2});
 }
 
 /// Intersection over union of boxes [..., 4], each its two low and then its two high coordinates.
@@ -130,6 +150,7 @@ Converters ordering_converters() {
       {"ArgMax", convert_arg_extreme<true>},
       {"ArgMin", convert_arg_extreme<false>},
       {"Compress", convert_compress},
+      {"Multinomial", convert_multinomial},
       {"NonMaxSuppression", convert_non_max_suppression},
       {"NonZero", convert_nonzero},
       {"TopK", convert_top_k},

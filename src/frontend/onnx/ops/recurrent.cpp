@@ -1,7 +1,7 @@
 // RNN, GRU and LSTM. The inputs of all steps go through one matmul, and a loop does the rest.
 #include <array>
 
-#include "base/text.h"
+#include "frontend/onnx/ops/gate_activations.h"
 #include "frontend/onnx/registry.h"
 #include "ir/compose/control_flow.h"
 
@@ -26,8 +26,9 @@ class Layer {
         x_(time_first(0)) {
     if (node.input(2)->rank() != 3) fail("It needs weights with 3 axes.");
     width_ = node.has("hidden_size") ? node.int_attribute("hidden_size") : node.input(2)->dim(2);
-    if (node.int_attribute("input_forget", 0) != 0)
-      fail("It couples its input and forget gates, which is not supported.");
+    const std::vector<std::string_view> usual{cell == Cell::rnn ? "Tanh" : "Sigmoid", "Tanh",
+                                              "Tanh"};
+    activations_ = gate_activations(node, std::span(usual).first(activation_count()), directions_);
     lengths_ = b.broadcast_to(b.size(x_->dim(0)), {x_->dim(1)});
     if (node.optional_input(4) != nullptr) {
       // Looking each length up is what checks it.
@@ -79,20 +80,13 @@ class Layer {
     return b.squeeze(b.slice(x, 0, direction, 1), {0});
   }
 
+  int64_t activation_count() const { return cell_ == Cell::rnn ? 1 : gates_ - 1; }
+
   Term activate(const Term& x, int64_t direction, int64_t which) const {
-    const int64_t count = cell_ == Cell::rnn ? 1 : gates_ - 1;
-    std::string_view name = which == 0 && cell_ != Cell::rnn ? "Sigmoid" : "Tanh";
-    if (node_.has("activations")) {
-      if (std::ssize(node_.attribute("activations").texts) < count * directions_)
-        fail("It names too few activations.");
-      name = node_.attribute("activations").texts[direction * count + which];
-    }
     const Term input = node_.has("clip") && which < 2 ? x.clamped(-node_.float_attribute("clip"),
                                                                   node_.float_attribute("clip"))
                                                       : x;
-    if (name != "Relu" && name != "Sigmoid" && name != "Tanh")
-      fail("Its activation {} is not supported.", quote(name));
-    return name == "Relu" ? input(Fn::max, 0) : input(name == "Tanh" ? Fn::tanh : Fn::sigmoid);
+    return activations_[direction * activation_count() + which](input);
   }
 
   /// The next hidden state and memory.
@@ -128,8 +122,9 @@ class Layer {
                 : part(sums, number),
           direction, 0);
     };
-    const Term next =
-        gate(2, memory) * memory + gate(0, memory) * activate(part(sums, 3), direction, 1);
+    const Term admitted = gate(0, memory);
+    const Term kept = node_.int_attribute("input_forget", 0) != 0 ? 1 - admitted : gate(2, memory);
+    const Term next = kept * memory + admitted * activate(part(sums, 3), direction, 1);
     return {gate(1, next) * activate(next, direction, 2), next};
   }
 
@@ -183,6 +178,7 @@ class Layer {
   Value* x_;
   Value* lengths_;
   Int width_;
+  std::vector<GateActivation> activations_;
 };
 
 template <Cell kCell>
