@@ -70,6 +70,23 @@ def test_gather_block_quantized(bits, has_zeros, blocks):
     check("com.microsoft.GatherBlockQuantized", calls, expected, bits=bits, block_size=16)
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("has_zeros", [False, True])
+def test_gather_block_quantized_from_an_unpacked_table(axis, has_zeros):
+    def expected(_, inputs):
+        table, ids, scales, zeros = inputs
+        blocks = np.arange(table.shape[1 - axis]) // 16
+        codes = table - (zeros.take(blocks, 1 - axis) if has_zeros else 0)
+        return [(codes * scales.take(blocks, 1 - axis)).take(ids, axis)]
+
+    shape = (20, 3) if axis == 0 else (2, 40)
+    table = integers(-8, 8, (20, 40), np.int8)
+    zeros = integers(-8, 8, shape, np.int8) if has_zeros else None
+    calls = [[table, integers(-20, 20, n), floats(*shape), zeros] for n in [(1, 1), (2, 5), (3, 0)]]
+    options = {"block_size": 16, "gather_axis": axis, "quantize_axis": 1 - axis}
+    check("com.microsoft.GatherBlockQuantized", calls, expected, **options)
+
+
 # ONNX Runtime has no CPU kernels for the three operators below, so PyTorch is their oracle.
 def in_torch(formula):
     return lambda _, inputs: [formula(*map(torch.from_numpy, inputs)).numpy()]

@@ -60,34 +60,36 @@ Value* spread_bits(Builder& b, Value* bytes, int64_t bits) {
                    with_dim(bytes->shape(), bytes->rank() - 1, bytes->dim(-1) * (8 / bits)));
 }
 
-/// Only the rows that are looked up get decoded, so the table stays as small as in the file.
+/// Only the rows that are looked up get decoded, so the table stays small. One of uint8 packs its
+/// values along the last axis, and one of another type holds a value in each element.
 Outputs convert_gather_quantized(Builder& b, const OnnxNode& node) {
   Value* table = node.input(0);
-  const int64_t last = table->rank() - 1;
+  const int64_t gathered = to_axis(node.int_attribute("gather_axis", 0), table->rank());
+  const int64_t blocked = to_axis(node.int_attribute("quantize_axis", 1), table->rank());
   const int64_t bits = node.int_attribute("bits", 4);
   const int64_t block = node.int_attribute("block_size", 128);
-  if (table->dtype() != DType::u8 || last < 1 || (bits != 4 && bits != 8) || block < 1 ||
-      to_axis(node.int_attribute("gather_axis", 0), table->rank()) != 0 ||
-      to_axis(node.int_attribute("quantize_axis", 1), table->rank()) != last)
-    fail("It is supported for rows of uint8 that hold 4 or 8 bits, in blocks along the last axis.");
-  const Int width = table->dim(last) * (8 / bits);
+  const bool is_packed = table->dtype() == DType::u8;
+  if (!is_integer(table->dtype()) || (bits != 4 && bits != 8) || block < 1 || gathered == blocked)
+    fail("It is supported for 4 or 8 bits, in blocks along another axis than it gathers from.");
+  if (is_packed && blocked != table->rank() - 1) fail("It needs its blocks along the last axis.");
+  const int64_t per_element = is_packed ? 8 / bits : 1;
+  const Int width = table->dim(blocked) * per_element;
   const Int blocks = ceil_div(width, Int(block));
+  const DType dtype = node.term(2)->dtype();
   const auto rows = [&](size_t input, const Int& length, std::string_view what) {
-    return b.take(expect_shape(b, node.input(input), with_dim(table->shape(), last, length), what),
-                  node.input(1), 0);
+    const Shape shape = with_dim(table->shape(), blocked, length);
+    Value* x = b.take(expect_shape(b, node.input(input), shape, what), node.input(1), gathered);
+    return Term(b, is_packed && input != 2 ? spread_bits(b, x, bits) : x).to(dtype);
   };
-  Value* scales = b.widen(rows(2, blocks, "scales"));
-  const int64_t axis = scales->rank() - 1;
-  const auto per_element = [&](Value* x) {
-    return Term(b, b.slice(b.repeat_each(x, axis, block), axis, 0, width)).to(scales->dtype());
+  const int64_t axis = blocked < gathered ? blocked : blocked + node.input(1)->rank() - 1;
+  const auto per_value = [&](const Term& x) {
+    return Term(b, b.slice(b.repeat_each(x.value(), axis, block), axis, 0, width));
   };
-  const Term codes =
-      Term(b, spread_bits(b, b.take(table, node.input(1), 0), bits)).to(scales->dtype());
-  const Term zeros =
-      node.optional_input(3) != nullptr
-          ? per_element(spread_bits(b, rows(3, ceil_div(blocks, 8 / bits), "zero points"), bits))
-          : codes.number(1 << (bits - 1));
-  return ((codes - zeros) * per_element(scales)).to(node.input(2)->dtype());
+  const Term codes = rows(0, table->dim(blocked), "table");
+  const Term zeros = node.optional_input(3) != nullptr
+                         ? per_value(rows(3, ceil_div(blocks, per_element), "zero points"))
+                         : codes.number(is_packed ? 1 << (bits - 1) : 0);
+  return ((codes - zeros) * per_value(rows(2, blocks, "scales"))).to(node.input(2)->dtype());
 }
 
 Outputs convert_group_norm(Builder& b, const OnnxNode& node) {

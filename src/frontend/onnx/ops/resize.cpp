@@ -32,9 +32,9 @@ struct Change {
 
 /// The nearest integer that the type holds.
 Term saturate(const Term& x, DType dtype) {
-  const double count = std::exp2(8 * size_of(dtype));
-  const double least = info(dtype).kind == DTypeKind::signed_integer ? -count / 2 : 0;
-  return x(Fn::round).clamped(least, least + count - 1).to(dtype);
+  const double limit = std::exp2(info(dtype).digits);
+  const double least = info(dtype).kind == DTypeKind::signed_integer ? -limit : 0;
+  return x(Fn::round).clamped(least, limit - 1).to(dtype);
 }
 
 class Resizer {
