@@ -32,6 +32,9 @@ class Result:
     gflops: float
 
 
+Row = tuple[str, Result]
+
+
 def relative_error(got: object, want: object) -> float:
     reference = np.asarray(want, np.float64)
     return float(np.linalg.norm(np.asarray(got) - reference) / np.linalg.norm(reference))

@@ -1,5 +1,6 @@
 """The contenders, each at its best ordinary settings for float32."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,9 @@ import anyshape
 import onnxruntime as ort
 import openvino as ov
 import torch
-from method import Runner
+from method import Feed, Runner
+
+AllOutputs = Callable[[Feed], Sequence[Any]]
 
 
 def our_engine(engine: anyshape.Engine) -> Runner:
@@ -15,12 +18,17 @@ def our_engine(engine: anyshape.Engine) -> Runner:
     return lambda feed: engine.run(feed)[first]
 
 
-def onnx_runtime(path: Path, threads: int) -> Runner:
+def onnx_runtime_outputs(path: Path, threads: int) -> AllOutputs:
     options = ort.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
     session = ort.InferenceSession(path, options, ["CPUExecutionProvider"])
-    return lambda feed: session.run(None, feed)[0]
+    return lambda feed: session.run(None, feed)
+
+
+def onnx_runtime(path: Path, threads: int) -> Runner:
+    run = onnx_runtime_outputs(path, threads)
+    return lambda feed: run(feed)[0]
 
 
 def optimize_for_onnx_runtime(path: Path, target: Path) -> Path:
@@ -32,14 +40,19 @@ def optimize_for_onnx_runtime(path: Path, target: Path) -> Path:
     return target
 
 
-def openvino(path: Path, threads: int) -> Runner:
+def openvino_outputs(path: Path, threads: int) -> AllOutputs:
     settings = {
         "INFERENCE_PRECISION_HINT": "f32",
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": threads,
     }
     request = ov.Core().compile_model(str(path), "CPU", settings).create_infer_request()
-    return lambda feed: request.infer(feed, share_inputs=True)[0]
+    return lambda feed: request.infer(feed, share_inputs=True).to_tuple()
+
+
+def openvino(path: Path, threads: int) -> Runner:
+    run = openvino_outputs(path, threads)
+    return lambda feed: run(feed)[0]
 
 
 def pytorch(module: torch.nn.Module, threads: int, backend: Any = None) -> Runner:

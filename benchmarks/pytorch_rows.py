@@ -8,13 +8,12 @@ import anyshape
 import numpy as np
 import peers
 import torch
-from method import OURS, Feed, Result, Runner, race, relative_error
+from method import OURS, Feed, Result, Row, Runner, race, relative_error
 from models import Encoder, text_batch
 from torch._inductor.utils import fresh_cache
 from torch.export import Dim
 
 DYNAMIC = Dim.DYNAMIC
-Row = tuple[str, Result]
 
 
 def routes(model: Encoder, threads: int, rounds: Sequence[Sequence[Feed]]) -> Iterator[Row]:

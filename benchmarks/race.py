@@ -8,6 +8,7 @@ import statistics
 from collections.abc import Callable, Iterable
 
 import anyshape
+import model_rows
 import models
 import numpy as np
 import onnx
@@ -15,9 +16,8 @@ import peers
 import pytorch_rows
 import torch
 import transformers
-from method import OURS, Feed, Result, Runner, race
+from method import OURS, Feed, Result, Row, Runner, race
 from models import CACHE, Encoder, sentence_lengths, text_batch
-from pytorch_rows import Row
 
 
 class Rows:
@@ -28,6 +28,13 @@ class Rows:
         self.rounds = range(rounds)
         self.minilm = functools.cache(lambda: self.prepare(models.minilm()))
         self.bert = functools.cache(lambda: self.prepare(models.bert_base()))
+
+    def named(self, name: str) -> Iterable[Row]:
+        if name in model_rows.NAMES:
+            return model_rows.rows(name, self.threads, len(self.rounds))
+        method = getattr(self, name)
+        results = method()
+        return [(method.__doc__, results)] if isinstance(results, Result) else results
 
     def prepare(self, model: Encoder) -> tuple[Encoder, dict[str, Runner]]:
         fused = peers.optimize_for_onnx_runtime(model.onnx, CACHE / f"{model.name}-fused.onnx")
@@ -130,6 +137,7 @@ ROWS = [
     "routes",
     "compiling",
     "indexing",
+    *model_rows.NAMES,
 ]
 
 
@@ -158,6 +166,7 @@ def main() -> None:
         parser.error(f"unknown rows: {', '.join(unknown)}")
     logging.disable(logging.WARNING)
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     CACHE.mkdir(parents=True, exist_ok=True)
 
     peaks = [anyshape._native.measure_peak_flops(arguments.threads) / 1e9 for _ in range(5)]
@@ -167,11 +176,7 @@ def main() -> None:
     print("| --- | --- | --- | --- | --- | --- |")
     rows = Rows(arguments.threads, arguments.rounds)
     for name in arguments.rows or ROWS:
-        method = getattr(rows, name)
-        results = method()
-        for title, result in (
-            [(method.__doc__, results)] if isinstance(results, Result) else results
-        ):
+        for title, result in rows.named(name):
             print_row(title, result, peak)
 
 

@@ -4,13 +4,29 @@
 
 #include <algorithm>
 
+#include "ir/index_map.h"
 #include "ir/ops/layout.h"
 
 namespace anyshape {
+namespace {
+
+/// The value of which `x` is the first part along an axis. That may be `x` itself.
+const Value* whole_of(const Value* x, int64_t axis) {
+  const auto* view = x->made_by<View>();
+  const Value* whole = view != nullptr ? x->operand(0) : x;
+  if (whole == x || whole->rank() != x->rank()) return x;
+  for (int64_t i = 0; i < x->rank(); ++i) {
+    if (!same(view->index[i], x->dim(i).is(1) ? sym::Int(0) : index_symbol(i)) ||
+        (i != axis && !same(x->dim(i), whole->dim(i))))
+      return x;
+  }
+  return whole;
+}
+
+}  // namespace
 
 Type Growth::input_memory() const {
-  const Value* x = concat->input(0);
-  return {x->dtype(), with_dim(x->shape(), axis, max(room, x->dim(axis)))};
+  return {past->dtype(), with_dim(past->shape(), axis, max(room, past->dim(axis)))};
 }
 
 Type Growth::output_memory() const {
@@ -29,10 +45,11 @@ std::vector<Growth> find_growths(const Graph& graph) {
   for (size_t i = 0; i < graph.outputs().size(); ++i) {
     const Value* y = graph.outputs()[i];
     const auto* concat = y->made_by<Concat>();
-    const auto input = concat != nullptr ? free_inputs.find(y->operand(0)) : free_inputs.end();
+    if (concat == nullptr) continue;
+    const auto input = free_inputs.find(whole_of(y->operand(0), concat->axis));
     // An input of fixed length can never be given the output.
-    if (input == free_inputs.end() || y->operand(0)->dim(concat->axis).is_constant()) continue;
-    growths.push_back({input->second, i, concat->axis, y->node(),
+    if (input == free_inputs.end() || input->first->dim(concat->axis).is_constant()) continue;
+    growths.push_back({input->second, i, concat->axis, y->node(), input->first,
                        sym::symbol(fmt::format("$room{}", i)),
                        sym::symbol(fmt::format("$spare{}", i))});
     free_inputs.erase(input);

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "ir/index_map.h"
 #include "ir/ops.h"
 #include "plan/placement.h"
-#include "ir/index_map.h"
 
 namespace anyshape {
 namespace {
@@ -23,7 +23,7 @@ class Scheduler {
     }
     for (const Growth& growth : schedule_.growths) {
       schedule_.buffers[growth.input].type = growth.input_memory();
-      layouts_[growth.concat->input(0)].strides = dense_strides(growth.input_memory().shape);
+      layouts_[growth.past].strides = dense_strides(growth.input_memory().shape);
     }
     for (const auto& node : graph_.nodes()) {
       if (node->as<ReadSize>() != nullptr) {
