@@ -36,7 +36,7 @@ class AttentionKernel final : public ThreadedKernel {
     loops_.merge(1);
     loops_.hold_still_along_rows(keys_.stream());
     loops_.hold_still_along_rows(values_.stream());
-    sharers_ = context.sizes.size(loops_.count_still(keys_.stream(), values_.stream()));
+    sharers_ = context.sizes.size(loops_.count_still({keys_.stream(), values_.stream()}));
     loops_.bind(context.sizes);
 
     const sym::Int keys = padded_bound(loops_.column_count());
@@ -65,26 +65,7 @@ class AttentionKernel final : public ThreadedKernel {
   }
 
  private:
-  /// Queries are counted through all heads.
-  Block block_at(const Frame& frame, int64_t query) const {
-    const int64_t rows = loops_.rows(frame);
-    return {frame, loops_, loops_.position(frame, query / rows, query % rows, 0), 0,
-            loops_.columns(frame)};
-  }
-
-  /// Calls `visit(block, done)` on blocks of up to `most` queries, none of which spans two heads.
-  template <class Visit>
-  void for_each_block(const Frame& frame, int64_t first, int64_t count, int64_t most,
-                      Visit visit) const {
-    const int64_t rows = loops_.rows(frame);
-    for (int64_t done = 0; done < count;) {
-      Block block = block_at(frame, first + done);
-      block.rows = std::min({most, count - done, rows - (first + done) % rows});
-      visit(block, done);
-      done += block.rows;
-    }
-  }
-
+  /// Queries are numbered through all heads.
   void attend(const Frame& frame, int64_t first, int64_t count, std::byte* scratch) const {
     const int64_t keys = loops_.columns(frame);
     const int64_t depth = frame[depth_];
@@ -106,10 +87,11 @@ class AttentionKernel final : public ThreadedKernel {
     Product mix{
         0,    width,        keys, weights, weight_rows.data(), 1, value_panels, keys * kMaxLanes,
         sums, padded(width)};
-    queries_.select_depth(frame, 0, score);
+    std::array<int64_t, 1> run{};
+    queries_.select_depth(frame, 0, depth, run, score);
     // What is read only once, as in decoding, is not worth a copy of its own.
     const bool is_read_once = count <= Product::kRows * 2 && count <= height;
-    const Block head = block_at(frame, first);
+    const Block head = Block::at(frame, loops_, first, 0, keys);
     if (!is_read_once) keys_.pack(head, 0, depth, 0, keys, key_panels);
     if (!is_read_once || !values_.select_in_place(head, 0, 0, mix))
       values_.pack(head, 0, keys, 0, width, value_panels);
@@ -118,9 +100,9 @@ class AttentionKernel final : public ThreadedKernel {
       score.rows = mix.rows = std::min(height, first + count - query);
       queries_.select_rows(frame, query, query_rows.data(), score);
       is_read_once ? score_while_packing(head, score, key_panels) : simd_.multiply(score);
-      weigh(frame, query, score.rows, scores, weights, rest);
+      weigh(head, query, score.rows, scores, weights, rest);
       simd_.multiply(mix);
-      for_each_block(frame, query, mix.rows, height, [&](const Block& block, int64_t done) {
+      for_each_block(head, query, mix.rows, 0, height, [&](const Block& block, int64_t done) {
         result_.store(block, tile_of(sums, done, width), width);
       });
     }
@@ -136,11 +118,11 @@ class AttentionKernel final : public ThreadedKernel {
     }
   }
 
-  void weigh(const Frame& frame, int64_t first, int64_t count, float* scores, float* weights,
+  void weigh(const Block& head, int64_t first, int64_t count, float* scores, float* weights,
              std::byte* scratch) const {
-    const int64_t keys = loops_.columns(frame);
+    const int64_t keys = head.columns;
     const int64_t most = std::max<int64_t>(kTileElements / padded(keys), 1);
-    for_each_block(frame, first, count, most, [&](const Block& block, int64_t done) {
+    for_each_block(head, first, count, 0, most, [&](const Block& block, int64_t done) {
       const Tile target = tile_of(weights, done, keys);
       const Tile tile = weigh_.run(block, scratch, tile_of(scores, done, keys), target);
       for (int64_t row = 0; tile.data != target.data && row < block.rows; ++row)

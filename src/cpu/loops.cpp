@@ -50,11 +50,13 @@ void Loops::hold_still_along_rows(Stream stream) {
   if (!strides_[stream].end()[-2].is(0)) insert_unit_axis(std::ssize(dims_) - 1);
 }
 
-sym::Int Loops::count_still(Stream a, Stream b) const {
+sym::Int Loops::count_still(const std::vector<Stream>& streams) const {
   sym::Int count = 1;
-  for (int64_t axis = rank() - 3; axis >= 0 && !moves_along(a, axis) && !moves_along(b, axis);
-       --axis)
+  for (int64_t axis = rank() - 3; axis >= 0; --axis) {
+    if (std::ranges::any_of(streams, [&](Stream stream) { return moves_along(stream, axis); }))
+      break;
     count = count * dims_[axis];
+  }
   return count;
 }
 

@@ -44,8 +44,8 @@ class Loops {
   bool has_strided_columns() const;
   int64_t rank() const { return std::ssize(dims_); }
   bool moves_along(Stream stream, int64_t axis) const { return !strides_[stream][axis].is(0); }
-  /// How many outer positions in a row find both streams at one place. Ask before bind().
-  sym::Int count_still(Stream a, Stream b) const;
+  /// How many outer positions in a row find all these streams at one place.
+  sym::Int count_still(const std::vector<Stream>& streams) const;
   int64_t dim(const Frame& frame, int64_t axis) const { return frame[dim_slots_[axis]]; }
 
   int64_t outer_count(const Frame& frame) const { return frame[outer_count_]; }

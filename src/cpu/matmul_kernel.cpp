@@ -13,7 +13,8 @@ namespace {
 // second-level cache from task to task, while panels stream past them kMaxDepth at a time.
 constexpr int64_t kColumns = 64;
 constexpr int64_t kMaxRows = 258;
-constexpr int64_t kMaxDepth = 512;
+constexpr int64_t kMaxDepth = 576;
+constexpr int64_t kMaxRuns = 64;
 constexpr int64_t kLeftElements = 112 << 10;
 
 constexpr int64_t kSumBytes = kMaxRows * kColumns * sizeof(float);
@@ -37,14 +38,16 @@ class MatMulKernel final : public ThreadedKernel {
     if (!is_packed) right_.emplace(right, context.sizes, simd_, loops_);
     loops_.merge(1);
     if (right_) loops_.hold_still_along_rows(right_->stream());
+    sharers_ = context.sizes.size(right_ ? loops_.count_still({right_->stream()})
+                                         : loops_.count_still({}));
     loops_.bind(context.sizes);
     reserve_for_each_thread(kSumBytes + kPanelBytes + epilogue_.scratch_bytes(kTileElements),
                             context.sizes);
   }
 
   void run(const Frame& frame) const override {
-    const int64_t outer = loops_.outer_count(frame);
-    const int64_t rows = loops_.rows(frame);
+    const int64_t outer = loops_.outer_count(frame) / frame[sharers_];
+    const int64_t rows = loops_.rows(frame) * frame[sharers_];
     const int64_t columns = loops_.columns(frame);
     const int64_t across = ceil_div(columns, kColumns);
     const int64_t height = choose_height(rows, left_.run_length(frame), outer * across);
@@ -55,10 +58,11 @@ class MatMulKernel final : public ThreadedKernel {
     run_tasks(frame, outer * down * across, cost, [&](int64_t task, std::byte* scratch) {
       const int64_t row = task / across % down * height;
       const int64_t column = task % across * kColumns;
-      Block block{frame, loops_, loops_.position(frame, task / across / down, row, column),
-                  std::min(height, rows - row), std::min(kColumns, columns - column)};
-      multiply(block, task / across / down * rows + row, column, scratch);
-      finish(block, row, column, scratch);
+      const int64_t first = task / across / down * rows + row;
+      Block block = Block::at(frame, loops_, first, column, std::min(kColumns, columns - column));
+      block.rows = std::min(height, rows - row);
+      multiply(block, first, column, scratch);
+      finish(block, first, column, scratch);
     });
   }
 
@@ -75,8 +79,6 @@ class MatMulKernel final : public ThreadedKernel {
 
   void multiply(const Block& block, int64_t flat_row, int64_t column, std::byte* scratch) const {
     const int64_t depth = block.frame[depth_];
-    const int64_t run = std::max<int64_t>(left_.run_length(block.frame), 1);
-    const int64_t step = ceil_div(run, ceil_div(run, kMaxDepth));
     Product product{};
     product.rows = block.rows;
     product.columns = block.columns;
@@ -84,43 +86,38 @@ class MatMulKernel final : public ThreadedKernel {
     product.c_row_stride = kColumns;
     std::array<int64_t, kMaxRows> row_offsets;
     left_.select_rows(block.frame, flat_row, row_offsets.data(), product);
-    for (int64_t first = 0; first == 0 || first < depth;
-         first += std::max<int64_t>(product.depth, 1)) {
-      product.depth = std::min({step, run - first % run, depth - first});
+    std::array<int64_t, kMaxRuns> runs;
+    for (int64_t first = 0, part = 0; first == 0 || first < depth;
+         first += std::max<int64_t>(part, 1)) {
+      part = left_.select_depth(block.frame, first, kMaxDepth, runs, product);
       product.accumulate = first > 0;
-      left_.select_depth(block.frame, first, product);
       if (right_) {
         auto* panels = reinterpret_cast<float*>(scratch + kSumBytes);
-        right_->pack(block, first, product.depth, column, block.columns, panels);
+        right_->pack(block, first, part, column, block.columns, panels);
         product.panels = panels;
-        product.panel_stride = product.depth * kMaxLanes;
+        product.panel_stride = part * kMaxLanes;
       } else {
         const auto* weights = reinterpret_cast<const float*>(block.frame.buffers[weights_]);
         const int64_t next_column =
             column + kColumns < loops_.columns(block.frame) ? column + kColumns : 0;
         product.panels = weights + column * depth + first * kMaxLanes;
         product.panel_stride = depth * kMaxLanes;
-        product.next_panels = first + product.depth < depth
-                                  ? product.panels + product.depth * kMaxLanes
-                                  : weights + next_column * depth;
+        product.next_panels = first + part < depth ? product.panels + part * kMaxLanes
+                                                   : weights + next_column * depth;
       }
       simd_.multiply(product);
     }
   }
 
-  void finish(Block& block, int64_t row, int64_t column, std::byte* scratch) const {
-    constexpr int64_t kHeight = kTileElements / kColumns;
+  void finish(const Block& whole, int64_t row, int64_t column, std::byte* scratch) const {
     const Tile sums{scratch, kColumns * sizeof(float)};
-    const int64_t rows = block.rows;
-    for (int64_t first = 0; first < rows; first += kHeight) {
-      loops_.move(block.position, row + first, column);
-      block.rows = std::min(kHeight, rows - first);
-      const Tile given{sums.row(first), sums.row_stride};
-      result_.store(
-          block,
-          epilogue_.run(block, scratch + kSumBytes + kPanelBytes, given, result_.in_place(block)),
-          block.columns);
-    }
+    std::byte* rest = scratch + kSumBytes + kPanelBytes;
+    const int64_t height = kTileElements / padded(whole.columns);
+    for_each_block(whole, row, whole.rows, column, height, [&](const Block& block, int64_t done) {
+      const Tile given{sums.row(done), sums.row_stride};
+      result_.store(block, epilogue_.run(block, rest, given, result_.in_place(block)),
+                    block.columns);
+    });
   }
 
   const Simd& simd_;
@@ -130,6 +127,7 @@ class MatMulKernel final : public ThreadedKernel {
   std::optional<RightMatrix> right_;  // Unless it is packed already, in the buffer `weights_`.
   size_t weights_;
   Slot depth_;
+  Slot sharers_{};  // Outer positions in a row with one right side. Their rows count as one run.
   TileProgram epilogue_;
 };
 

@@ -57,7 +57,9 @@ LeftMatrix::LeftMatrix(const Layout& layout, int64_t row_axes, SizeProgram& size
     : buffer_(layout.buffer),
       offset_(sizes.address(layout.offset)),
       rows_(layout, 0, row_axes, sizes),
-      depth_(layout, row_axes, std::ssize(layout.strides), sizes) {}
+      depth_(layout, row_axes, std::ssize(layout.strides), sizes),
+      depth_size_(
+          sizes.size(product(axes(layout.type.shape, row_axes, std::ssize(layout.strides))))) {}
 
 void LeftMatrix::select_rows(const Frame& frame, int64_t first, int64_t* offsets,
                              Product& product) const {
@@ -65,10 +67,23 @@ void LeftMatrix::select_rows(const Frame& frame, int64_t first, int64_t* offsets
   product.a_rows = offsets;
 }
 
-void LeftMatrix::select_depth(const Frame& frame, int64_t first, Product& product) const {
-  product.a = reinterpret_cast<const float*>(frame.buffers[buffer_]) + frame[offset_] +
-              depth_.offset(frame, first);
+int64_t LeftMatrix::select_depth(const Frame& frame, int64_t first, int64_t most,
+                                 std::span<int64_t> runs, Product& product) const {
+  const int64_t length = std::max<int64_t>(run_length(frame), 1);
+  const int64_t left = frame[depth_size_] - first;
+  int64_t count = 1;
+  if (length <= most && left > 0) {
+    product.depth = length;
+    count = std::min({std::ssize(runs), most / length, left / length});
+  } else {
+    const int64_t even_part = ceil_div(length, ceil_div(length, std::max<int64_t>(most, 1)));
+    product.depth = std::min({even_part, length - first % length, left});
+  }
+  for (int64_t i = 0; i < count; ++i) runs[i] = depth_.offset(frame, first + i * length);
+  product.a = reinterpret_cast<const float*>(frame.buffers[buffer_]) + frame[offset_];
+  product.a_runs = runs.first(count);
   product.a_depth_stride = depth_.last_stride(frame);
+  return count * product.depth;
 }
 
 RightMatrix::RightMatrix(const Layout& layout, SizeProgram& sizes, const Simd& simd, Loops& loops)

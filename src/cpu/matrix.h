@@ -32,14 +32,17 @@ class LeftMatrix {
 
   /// Points a product at `product.rows` rows from `first` on. `offsets` is room for that many.
   void select_rows(const Frame& frame, int64_t first, int64_t* offsets, Product& product) const;
-  /// Points it at the depth from `first` on, up to the end of that run.
-  void select_depth(const Frame& frame, int64_t first, Product& product) const;
+  /// Points it at the depth from `first` on: at most `most` of it, in as many whole runs as `runs`
+  /// has room for, or else a part of one. Returns how much that is.
+  int64_t select_depth(const Frame& frame, int64_t first, int64_t most, std::span<int64_t> runs,
+                       Product& product) const;
 
  private:
   size_t buffer_;
   Slot offset_;
   AxisWalk rows_;
   AxisWalk depth_;
+  Slot depth_size_;
 };
 
 /// [..., depth, columns], which is not packed ahead of the call.

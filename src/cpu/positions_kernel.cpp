@@ -8,6 +8,7 @@ class PositionsKernel final : public ThreadedKernel {
  public:
   PositionsKernel(const Node& node, const KernelContext& context, ThreadPool& pool)
       : ThreadedKernel(pool),
+        simd_(context.simd),
         op_(dynamic_cast<const Positions&>(node.op())),
         dtype_(node.input(0)->dtype()),
         loops_(node.input(0)->shape()),
@@ -33,7 +34,7 @@ class PositionsKernel final : public ThreadedKernel {
                       frame, loops_,
                       loops_.position(frame, row / loops_.rows(frame), row % loops_.rows(frame), 0),
                       1, length};
-                  const Tile x = length > 0 ? widen(block, input_.load(block, {scratch}),
+                  const Tile x = length > 0 ? widen(block, input_.load(block, {scratch}, simd_),
                                                     size_of(dtype_), scratch + row_bytes)
                                             : Tile();
                   auto* result = reinterpret_cast<int64_t*>(
@@ -47,6 +48,7 @@ class PositionsKernel final : public ThreadedKernel {
  private:
   static constexpr int64_t kElementBytes = 8;  // Of the widest type.
 
+  const Simd& simd_;
   const Positions& op_;
   DType dtype_;
   Loops loops_;

@@ -21,6 +21,7 @@ class ScatterKernel final : public ThreadedKernel {
  public:
   ScatterKernel(const Node& node, const KernelContext& context, ThreadPool& pool)
       : ThreadedKernel(pool),
+        simd_(context.simd),
         loops_(node.input(1)->shape()),
         table_(make_table(node, context, loops_)),
         program_(node.input(1), nullptr, context, loops_) {
@@ -90,7 +91,7 @@ class ScatterKernel final : public ThreadedKernel {
                             std::min(height, box[1].end - row),
                             std::min(width, box[2].end - column)};
           for (size_t k = 0; k < indices_.size(); ++k)
-            indices[k] = indices_[k].load(block, {scratch + k * kIndexBytes});
+            indices[k] = indices_[k].load(block, {scratch + k * kIndexBytes}, simd_);
           const Tile updates = program_.run(block, scratch + indices_.size() * kIndexBytes);
           table_.scatter(block, indices.data(), updates, combine_ ? &*combine_ : nullptr,
                          adds_floats_);
@@ -99,6 +100,7 @@ class ScatterKernel final : public ThreadedKernel {
     }
   }
 
+  const Simd& simd_;
   Loops loops_;
   IndexedAccess table_;
   TileProgram program_;

@@ -7,11 +7,27 @@
 
 namespace anyshape::cpu {
 
-Tile Access::load(const Block& block, const Target& target) const {
+Tile Target::make_like(const Block& block, int64_t element_size,
+                       std::span<const Tile> operands) const {
+  bool is_splat = true;
+  bool is_one_row = true;
+  for (const Tile& operand : operands) {
+    is_splat &= operand.is_splat;
+    is_one_row &= operand.row_stride == 0;
+  }
+  return make(block, element_size, is_splat, is_one_row);
+}
+
+Tile Access::load(const Block& block, const Target& target, const Simd& simd) const {
   const Loops::Cursor at = block.locate(stream_);
   std::byte* first = address(block.frame, at.offset);
   if (at.column_stride == 1) return {first, at.row_stride * size_};
   const Tile tile = target.make(block, size_, at.column_stride == 0, at.row_stride == 0);
+  if (at.row_stride == 1 && size_ == sizeof(float) && !tile.is_splat) {
+    simd.transpose(tile.row<float>(0), tile.row_stride / size_, reinterpret_cast<float*>(first),
+                   at.column_stride, block.rows, block.columns);
+    return tile;
+  }
   for (int64_t row = 0; row < block.rows_of(tile); ++row) {
     copy_row(tile.row(row), first + row * at.row_stride * size_, at.column_stride * size_,
              block.columns_of(tile), size_);
@@ -63,13 +79,7 @@ TileMap::TileMap(DType from, DType to)
       operand_sizes_{size_of(from)} {}
 
 Tile TileMap::operator()(const Block& block, const Tile* operands, const Target& target) const {
-  bool is_splat = true;
-  bool is_one_row = true;
-  for (int i = 0; i < arity_; ++i) {
-    is_splat &= operands[i].is_splat;
-    is_one_row &= operands[i].row_stride == 0;
-  }
-  const Tile result = target.make(block, result_size_, is_splat, is_one_row);
+  const Tile result = target.make_like(block, result_size_, {operands, operands + arity_});
   apply(result, operands, block.rows_of(result), block.columns_of(result));
   return result;
 }

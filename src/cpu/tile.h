@@ -1,6 +1,7 @@
 // Moving tiles between memory and a thread's scratch, and applying one function to them.
 #pragma once
 
+#include <algorithm>
 #include "base/memory.h"
 #include "cpu/loops.h"
 #include "cpu/simd/simd.h"
@@ -22,7 +23,32 @@ struct Block {
   /// The rows and columns that a tile of this block really holds.
   int64_t rows_of(const Tile& tile) const { return tile.row_stride == 0 ? 1 : rows; }
   int64_t columns_of(const Tile& tile) const { return tile.is_splat ? kMaxLanes : columns; }
+
+  /// At a row that is numbered through the outer axes.
+  static Block at(const Frame& frame, const Loops& loops, int64_t row, int64_t column,
+                  int64_t columns) {
+    const int64_t rows = loops.rows(frame);
+    return {frame, loops, loops.position(frame, row / rows, row % rows, column), 0, columns};
+  }
 };
+
+/// Calls `visit(block, done)` to cover `count` rows, which are numbered through the outer axes.
+/// Each block has at most `most` rows, at one outer position.
+template <class Visit>
+void for_each_block(Block block, int64_t first, int64_t count, int64_t column, int64_t most,
+                    Visit visit) {
+  const int64_t rows = block.loops.rows(block.frame);
+  int64_t outer = first / rows;
+  int64_t row = first % rows;
+  for (int64_t done = 0; done < count; ++outer, row = 0) {
+    block.position = block.loops.position(block.frame, outer, row, column);
+    for (; row < rows && done < count; row += block.rows, done += block.rows) {
+      block.loops.move(block.position, row, column);
+      block.rows = std::min({most, count - done, rows - row});
+      visit(block, done);
+    }
+  }
+}
 
 /// The room that a row takes in a temporary tile.
 constexpr int64_t padded(int64_t columns) { return round_up(columns > 0 ? columns : 1, kMaxLanes); }
@@ -42,6 +68,8 @@ struct Target {
             is_one_row ? 0 : (is_splat ? kMaxLanes : padded(block.columns)) * element_size,
             is_splat};
   }
+  /// For an elementwise result, which repeats wherever all its operands do.
+  Tile make_like(const Block& block, int64_t element_size, std::span<const Tile> operands) const;
 };
 
 /// A tensor in memory, as a kernel's loops walk it.
@@ -58,7 +86,7 @@ class Access {
   }
 
   /// The block's elements, in place if their rows are contiguous.
-  Tile load(const Block& block, const Target& target) const;
+  Tile load(const Block& block, const Target& target, const Simd& simd) const;
   /// The block's elements in place, or a tile with no data if their rows are not contiguous.
   Tile in_place(const Block& block) const;
   /// Writes the first `columns` of each row, unless the tile already lies there.

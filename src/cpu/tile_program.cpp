@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu/chains.h"
 #include "ir/ops/layout.h"
 
 namespace anyshape::cpu {
@@ -14,7 +15,7 @@ constexpr int64_t kStagger = 5 * kAlignment;
 
 TileProgram::TileProgram(const Value* result, const Value* given, const KernelContext& context,
                          Loops& loops)
-    : steps_(1) {
+    : given_(given), steps_(1) {
   std::unordered_map<const Value*, size_t> done{{given, 0}};
   compile(result, context, loops, done);
   assign_registers();
@@ -25,7 +26,9 @@ size_t TileProgram::compile(const Value* value, const KernelContext& context, Lo
   // The only view in a region spreads a value over its row, and such a value is a splat already.
   while (value->made_by<View>() != nullptr) value = value->operand(0);
   if (done.contains(value)) return done[value];
-  TileStep step = make_tile_step(*value, context, loops);
+  std::optional<TileStep> chain = make_chain_step(*value, given_, context);
+  TileStep step = chain ? std::move(*chain) : make_tile_step(*value, context, loops);
+  most_operands_ = std::max(most_operands_, step.operands.size());
   std::vector<size_t> operands;
   operands.reserve(step.operands.size());
   for (const Value* operand : step.operands)
@@ -56,7 +59,8 @@ void TileProgram::assign_registers() {
 
 // Scratch starts with the tile in each register, and room to line up one step's operands.
 int64_t TileProgram::header_bytes() const {
-  return round_up(static_cast<int64_t>((register_count_ + kMaxRank) * sizeof(Tile)), kAlignment);
+  return round_up(static_cast<int64_t>((register_count_ + most_operands_) * sizeof(Tile)),
+                  kAlignment);
 }
 
 sym::Int TileProgram::scratch_bytes(const sym::Int& capacity) const {

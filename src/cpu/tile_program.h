@@ -37,8 +37,10 @@ class TileProgram {
   void assign_registers();
   int64_t header_bytes() const;
 
+  const Value* given_;
   std::vector<Step> steps_;  // The first stands for the given value.
   size_t register_count_ = 1;
+  size_t most_operands_ = 0;
   int64_t element_size_ = sizeof(float);  // The largest.
   bool needs_whole_rows_ = false;
 };

@@ -12,9 +12,9 @@ namespace {
 /// Repeats the first element of a row over its splat.
 void spread(std::byte* row, int64_t size) { copy_row(row, row, 0, kMaxLanes, size); }
 
-TileStep::Run load_step(const Access& access) {
-  return [access](const Block& block, const Tile*, const Target& target) {
-    return access.load(block, target);
+TileStep::Run load_step(const Access& access, const Simd& simd) {
+  return [access, &simd](const Block& block, const Tile*, const Target& target) {
+    return access.load(block, target, simd);
   };
 }
 
@@ -101,7 +101,8 @@ TileStep::Run row_step(const Node& node, const RowOp& op, const Simd& simd) {
 }  // namespace
 
 TileStep make_tile_step(const Value& value, const KernelContext& context, Loops& loops) {
-  if (value.node() == nullptr) return {load_step(Access(context.job.layout_of(&value), loops))};
+  if (value.node() == nullptr)
+    return {load_step(Access(context.job.layout_of(&value), loops), context.simd)};
   const Node& node = *value.node();
   const std::vector<const Value*> inputs(node.inputs().begin(), node.inputs().end());
 

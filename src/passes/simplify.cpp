@@ -103,6 +103,17 @@ Value* apply_identities(Builder& b, const Node& node) {
   return nullptr;
 }
 
+/// select(x < 0, x * slope, x) is a maximum for a gentle slope, and that has a vector form.
+Value* leaky_to_maximum(Builder& b, const Node& node) {
+  if (!is(node.output(), Fn::select) || !is_float(node.output()->dtype())) return nullptr;
+  const auto test = split_constant(node.input(0), Fn::less);
+  const auto scaled = split_constant(node.input(1), Fn::mul);
+  Value* x = node.input(2);
+  const bool is_leaky = test && test->first == x && test->second == 0 && scaled &&
+                        scaled->first == x && scaled->second > 0 && scaled->second <= 1;
+  return is_leaky ? b.add(Elementwise(Fn::max), {node.input(1), x}) : nullptr;
+}
+
 /// Along an axis where no operand changes, one element is enough. This keeps a padding mask at
 /// [batch, 1, 1, seq] however the model expands it.
 Value* compute_before_broadcast(Builder& b, const Node& node) {
@@ -135,7 +146,7 @@ bool Simplify::run(Graph& graph) const {
   graph.simplify_sizes();
   return rewrite(graph, [](Builder& b, const Node& node) -> Value* {
     for (const auto rule : {replace_with_scalar, rebuild_layout, gather_to_view, apply_identities,
-                            compute_before_broadcast}) {
+                            leaky_to_maximum, compute_before_broadcast}) {
       if (Value* replacement = rule(b, node)) return replacement;
     }
     return nullptr;

@@ -60,21 +60,9 @@ bool Placement::is_spare(const Value* x) const {
   return is_computed(x) && readers_.contains(x) && readers_.at(x).size() == 1;
 }
 
-bool Placement::splits_rows(const Node& concat) const {
-  const Node* outer = this->concat(concat.output());
-  const int64_t axis = concat.as<Concat>()->axis;
-  return (axis > 0 && axis < concat.output()->rank() - 1) ||
-         (outer != nullptr && splits_rows(*outer));
-}
-
 const Node* Placement::concat(const Value* x) const {
   const Node* reader = is_spare(x) ? readers_.at(x)[0] : nullptr;
-  if (reader == nullptr || reader->as<Concat>() == nullptr) return nullptr;
-  // A matmul is fastest when all its rows are evenly spaced.
-  const auto* region = x->made_by<Region>();
-  return region != nullptr && find_matmuls(*region->body).size() == 1 && splits_rows(*reader)
-             ? nullptr
-             : reader;
+  return reader != nullptr && reader->as<Concat>() != nullptr ? reader : nullptr;
 }
 
 bool Placement::is_only_matmul_depth(const Node& reshape) const {

@@ -24,7 +24,6 @@ class Placement {
 
  private:
   void prefer_dense(const Value* x);
-  bool splits_rows(const Node& concat) const;
 
   std::unordered_map<const Value*, std::vector<const Node*>> readers_;  // Null for an output.
   std::unordered_map<const Value*, Shape> strides_;

@@ -46,18 +46,21 @@ void multiply_block(const Product& p, int64_t row, int64_t column, Fetch fetch) 
     for (int v = 0; v < kVectors; ++v) sums[r][v] = all(0);
   }
   const int64_t b_step = p.panel_row_stride;
-  const int64_t end = p.depth * b_step;
   const int64_t a_step = p.a_depth_stride;
-  for (int64_t b_at = 0, a_at = 0; b_at != end; b_at += b_step, a_at += a_step, fetch.from += fetch.step) {
-    __builtin_prefetch(fetch.from, 0, 2);
-    Vec right[kVectors];
+  int64_t b_at = 0;
+  for (int64_t a_at : p.a_runs) {
+    for (const int64_t end = b_at + p.depth * b_step; b_at != end;
+         b_at += b_step, a_at += a_step, fetch.from += fetch.step) {
+      __builtin_prefetch(fetch.from, 0, 2);
+      Vec right[kVectors];
 #pragma GCC unroll 8
-    for (int v = 0; v < kVectors; ++v) right[v] = load(b[v] + b_at);
+      for (int v = 0; v < kVectors; ++v) right[v] = load(b[v] + b_at);
 #pragma GCC unroll 8
-    for (int r = 0; r < kRows; ++r) {
-      const Vec left = all(a[r][a_at]);
+      for (int r = 0; r < kRows; ++r) {
+        const Vec left = all(a[r][a_at]);
 #pragma GCC unroll 8
-      for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(left, right[v], sums[r][v]);
+        for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(left, right[v], sums[r][v]);
+      }
     }
   }
   const bool accumulate = p.accumulate;
@@ -120,7 +123,7 @@ inline void multiply(const Product& p) {
       Fetch fetch{reinterpret_cast<const char*>(&p), 0};
       if (panel < panels) {
         fetch = {reinterpret_cast<const char*>(p.next_panels + panel * p.panel_stride) +
-                     turn * fetch_step * p.depth,
+                     turn * fetch_step * p.depth * std::ssize(p.a_runs),
                  fetch_step};
         if (++turn == turns) turn = 0, ++panel;
       }

@@ -17,6 +17,7 @@
 #define HWY_TARGET_INCLUDE "cpu/simd/simd.cpp"
 #include <hwy/foreach_target.h>
 
+#include "cpu/simd/chain-inl.h"
 #include "cpu/simd/map-inl.h"
 #include "cpu/simd/product-inl.h"
 #include "cpu/simd/rows-inl.h"
@@ -28,9 +29,11 @@ constexpr Simd kSimd{
     HWY_TARGET == HWY_AVX3 ? "avx512" : (HWY_TARGET == HWY_AVX2 ? "avx2" : "portable"),
     find_map,
     find_fold,
+    chain,
     softmax,
     normalize,
-    multiply, transpose,
+    multiply,
+    transpose,
     burn};
 
 }  // namespace anyshape::cpu::HWY_NAMESPACE

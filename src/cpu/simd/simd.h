@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include <array>
+#include <span>
 #include "ir/functions.h"
 
 namespace anyshape::cpu {
@@ -26,10 +28,14 @@ struct Tile {
   }
 };
 
+/// What a chain does to its running value, with its next operand or the product of the next two.
+enum class Link : uint8_t { add, sub, mul, max, min, add_product };
+
 /// c = a * b, or c += a * b. Strides count elements.
 struct Product {
   /// The rows of one micro-kernel. A multiple of it wastes nothing.
   static constexpr int64_t kRows = 6;
+  static constexpr std::array<int64_t, 1> kOneRun{0};
 
   int64_t rows;
   int64_t columns;
@@ -44,6 +50,8 @@ struct Product {
   bool accumulate = false;
   const float* next_panels = nullptr;  // What the caller will multiply by next, to fetch meanwhile.
   int64_t panel_row_stride = kMaxLanes;  // Another value reads a plain matrix in place.
+  /// The depth of `a` may come in several runs of `depth` each, which start at these offsets.
+  std::span<const int64_t> a_runs = kOneRun;
 };
 
 /// The float32 kernels for one instruction set. None touches memory outside its operands, and a
@@ -56,6 +64,9 @@ struct Simd {
   /// Each is null for a function that has no vector form.
   Map (*map)(Fn fn);
   Fold (*fold)(Fn fn);
+  /// Starts from the first operand.
+  void (*chain)(const Tile& result, const Tile* operands, std::span<const Link> links, int64_t rows,
+                int64_t columns);
   void (*softmax)(const Tile& result, const Tile& x, int64_t rows, int64_t columns,
                   bool nan_to_zero, bool masked_to_zero);
   void (*normalize)(const Tile& result, const Tile& x, int64_t rows, int64_t columns,

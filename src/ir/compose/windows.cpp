@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 
+#include <algorithm>
 #include "ir/axes.h"
 #include "ir/compose/padding.h"
 #include "ir/index_map.h"
@@ -90,6 +91,51 @@ Value* multiply_groups(Builder& b, Value* left, Value* right) {
   return b.matmul(left, b.unsqueeze(right, axes_between(1, left->rank() - 2)));
 }
 
+/// With very few outputs, a matmul would leave most lanes idle. So each position is multiplied by
+/// the weights of all taps at once, and windows of that are added up.
+bool has_few_outputs(const Value* weights, const Windows& windows) {
+  constexpr int64_t kFew = 4;
+  constexpr int64_t kManyChannels = 16;
+  const auto dims = fixed_dims(weights->shape());
+  return dims && dims->back() <= kFew && dims->end()[-2] >= kManyChannels &&
+         !sym::product(window_sizes(windows)).is(1) &&
+         std::ranges::all_of(windows, [](const Window& window) { return window.stride.is(1); });
+}
+
+/// `weights` are [sizes..., channels, outputs], and `x` is padded.
+Value* convolve_by_taps(Builder& b, Value* x, Value* weights, const Windows& windows,
+                        const Shape& positions) {
+  const int64_t rank = std::ssize(windows);
+  const Shape taps = concatenated(window_sizes(windows), {weights->dim(-1)});
+  Value* products = b.matmul(x, merge_last(b, b.move_axis(weights, rank, 0), rank + 1));
+  Shape index = window_index(windows);
+  index.back() = dot(index_range(rank + 1, 2 * rank + 2), dense_strides(taps));
+  return fold_windows(b, Fn::add, {b.view(products, concatenated(positions, taps), index)}, rank);
+}
+
+/// `x` with its channels last and its padding. `positions` becomes [batch, positions...].
+Value* pad_for_windows(Builder& b, Value* x, const Windows& windows, double fill,
+                       Shape& positions) {
+  const int64_t rank = std::ssize(windows);
+  if (x->rank() != rank + 2)
+    fail("It needs an input with {} axes, but got {}.", rank + 2, to_string(x->type()));
+  x = channels_last(b, x);
+  positions = axes(x->shape(), 0, rank + 1);
+  for (int64_t axis = rank; axis > 0; --axis) {
+    const Window& window = windows[axis - 1];
+    positions[axis] = count_windows(b, window, x->dim(axis));
+    const Int after = window.keeps_partial ? window.after + window.stride - 1 : window.after;
+    x = pad(b, x, axis, window.before, after, PadMode::constant, b.scalar(fill, x->dtype()));
+  }
+  return x;
+}
+
+Value* view_windows(Builder& b, Value* padded, const Windows& windows, const Shape& positions) {
+  return b.view(padded,
+                concatenated(concatenated(positions, window_sizes(windows)), {padded->dim(-1)}),
+                window_index(windows));
+}
+
 /// The least value of the type, which no maximum picks over a real element.
 double lowest(DType dtype) {
   if (is_float(dtype)) return -HUGE_VAL;
@@ -112,19 +158,9 @@ Int count_windows(Builder& b, const Window& window, const Int& size) {
 }
 
 Value* extract_windows(Builder& b, Value* x, const Windows& windows, double fill) {
-  const int64_t rank = std::ssize(windows);
-  if (x->rank() != rank + 2)
-    fail("It needs an input with {} axes, but got {}.", rank + 2, to_string(x->type()));
-  x = channels_last(b, x);
-  Shape shape = axes(x->shape(), 0, rank + 1);
-  for (int64_t axis = rank; axis > 0; --axis) {
-    const Window& window = windows[axis - 1];
-    shape[axis] = count_windows(b, window, x->dim(axis));
-    const Int after = window.keeps_partial ? window.after + window.stride - 1 : window.after;
-    x = pad(b, x, axis, window.before, after, PadMode::constant, b.scalar(fill, x->dtype()));
-  }
-  return b.view(x, concatenated(concatenated(shape, window_sizes(windows)), {x->dim(-1)}),
-                window_index(windows));
+  Shape positions;
+  Value* padded = pad_for_windows(b, x, windows, fill, positions);
+  return view_windows(b, padded, windows, positions);
 }
 
 Value* overlap_add(Builder& b, Value* patches, const Windows& windows, const Shape& spatial) {
@@ -144,7 +180,9 @@ Value* overlap_add(Builder& b, Value* patches, const Windows& windows, const Sha
 Value* convolve(Builder& b, Value* x, Value* weights, const Windows& windows, const Int& groups) {
   const int64_t rank = std::ssize(windows);
   const DType dtype = x->dtype();
-  Value* patches = extract_windows(b, b.widen(x), windows, 0);
+  Shape positions;
+  Value* padded = pad_for_windows(b, b.widen(x), windows, 0, positions);
+  Value* patches = view_windows(b, padded, windows, positions);
   b.require(groups > 0 && mod(weights->dim(0), groups) == 0,
             "cannot share {} outputs among {} groups", {weights->dim(0), groups});
   b.require(x->dim(1) == weights->dim(1) * groups,
@@ -162,6 +200,8 @@ Value* convolve(Builder& b, Value* x, Value* weights, const Windows& windows, co
   if (weights->dim(-2).is(1) && !groups.is(1) && b.facts().proves_equal(weights->dim(-1), groups)) {
     // Adding 0 copies the weights into this order, in which a tap's channels are contiguous.
     y = fold_windows(b, Fn::add, {patches, b.apply(Fn::add, b.squeeze(weights, {rank}), 0)}, rank);
+  } else if (groups.is(1) && has_few_outputs(weights, windows)) {
+    y = convolve_by_taps(b, padded, weights, windows, positions);
   } else if (groups.is(1)) {
     y = b.matmul(merge_last(b, patches, rank + 1), b.reshape(weights, {depth, weights->dim(-1)}));
   } else {

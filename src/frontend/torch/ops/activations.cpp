@@ -79,7 +79,7 @@ Converters activation_converters() {
        }},
       {"leaky_relu",
        [](Builder&, N n) -> Outputs {
-         return where(n.term(0) > 0, n.term(0), n.term(0) * n.term("negative_slope", 0.01));
+         return where(n.term(0) < 0, n.term(0) * n.term("negative_slope", 0.01), n.term(0));
        }},
       {"log_sigmoid", [](Builder&, N n) -> Outputs { return -softplus(-n.term(0)); }},
       {"mish", [](Builder&, N n) -> Outputs { return n.term(0) * softplus(n.term(0))(Fn::tanh); }},
