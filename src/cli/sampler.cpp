@@ -5,14 +5,22 @@
 
 #include "base/scalar.h"
 #include "base/text.h"
+#include "ir/compose/forks.h"
 #include "ir/ops.h"
 #include "symbolic/text.h"
 
 namespace anyshape::cli {
 namespace {
 
-const Plan& last_plan(const Executable& executable) {
-  return executable.plan(executable.model().graphs.size() - 1);
+/// A model that forks has no plan for all calls, so one of its plans has to be picked.
+std::optional<size_t> first_forked_plan(const Model& model) {
+  for (size_t i = 0; i < model.graphs.size(); ++i) {
+    const Graph& graph = model.graphs[i];
+    if (graph.inputs().size() == model.inputs.size() &&
+        std::ranges::any_of(graph.sizes().rules(), is_fork))
+      return i;
+  }
+  return std::nullopt;
 }
 
 Shape labels_of(const ModelInput& input) {
@@ -22,7 +30,15 @@ Shape labels_of(const ModelInput& input) {
 }  // namespace
 
 Sampler::Sampler(const Executable& executable, std::map<std::string, Bounds> ranges, uint64_t seed)
-    : executable_(executable), random_(seed), workspace_(last_plan(executable).make_workspace()) {
+    : Sampler(executable, std::move(ranges), seed, first_forked_plan(executable.model())) {}
+
+Sampler::Sampler(const Executable& executable, std::map<std::string, Bounds> ranges, uint64_t seed,
+                 std::optional<size_t> plan)
+    : executable_(executable),
+      plan_(executable.plan(plan.value_or(executable.model().graphs.size() - 1))),
+      facts_(executable.model().graphs[plan.value_or(0)].facts()),
+      random_(seed),
+      workspace_(plan_.make_workspace()) {
   for (const ModelInput& input : executable.model().inputs) {
     for (const sym::Int& label : labels_of(input)) {
       if (!input.default_value && !label.is_constant()) add_dim(label, ranges);
@@ -33,13 +49,12 @@ Sampler::Sampler(const Executable& executable, std::map<std::string, Bounds> ran
     fail("The model has no dim named {}. Its dims are: {}.", quote(ranges.begin()->first),
          join(dims_, [](const Dim& dim) { return quote(dim.label->name); }));
   }
-  find_tables(last_plan(executable).graph());
+  find_tables(plan_.graph());
 }
 
 void Sampler::add_dim(const sym::Int& label, const std::map<std::string, Bounds>& ranges) {
   if (std::ranges::any_of(dims_, [&](const Dim& dim) { return same(dim.label, label); })) return;
-  const sym::Facts& facts = executable_.model().graphs[0].facts();
-  const sym::Range allowed = intersect(facts.range(facts.simplify(label)), sym::Range::size());
+  const sym::Range allowed = intersect(facts_.range(facts_.simplify(label)), sym::Range::size());
   const auto given = ranges.find(label->name);
   if (given != ranges.end() && given->second.max) {
     if (given->second.min > *given->second.max)
@@ -92,8 +107,8 @@ std::vector<int64_t> Sampler::shape_of(const ModelInput& input) const {
 bool Sampler::passes_checks() {
   const std::vector<ModelInput>& inputs = executable_.model().inputs;
   for (size_t i = 0; i < inputs.size(); ++i)
-    last_plan(executable_).sizes().bind_input(i, shape_of(inputs[i]), workspace_.sizes);
-  return last_plan(executable_).enter(workspace_) == nullptr;
+    plan_.sizes().bind_input(i, shape_of(inputs[i]), workspace_.sizes);
+  return plan_.enter(workspace_) == nullptr;
 }
 
 Tensor Sampler::fill(const ModelInput& input) {
@@ -146,10 +161,9 @@ std::string Sampler::describe_sizes() const {
 }
 
 double Sampler::matmul_flops() const {
-  const Plan& plan = last_plan(executable_);
-  const sym::ExprMap<sym::Wide> values = plan.sizes().symbol_values(workspace_.sizes);
+  const sym::ExprMap<sym::Wide> values = plan_.sizes().symbol_values(workspace_.sizes);
   double flops = 0;
-  for (const Job& job : plan.schedule().stages[0].jobs) {
+  for (const Job& job : plan_.schedule().stages[0].jobs) {
     for (const Node* matmul : find_matmuls(*job.body)) {
       flops +=
           2 * static_cast<double>(sym::evaluate(

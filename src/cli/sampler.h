@@ -14,6 +14,9 @@ class Sampler {
  public:
   /// Dims in `ranges` are drawn evenly from them. The others are kept small.
   Sampler(const Executable& executable, std::map<std::string, Bounds> ranges, uint64_t seed);
+  /// With `plan`, calls pass the checks of that plan, whose graph must have all the model's inputs.
+  Sampler(const Executable& executable, std::map<std::string, Bounds> ranges, uint64_t seed,
+          std::optional<size_t> plan);
 
   Feed next();
 
@@ -40,10 +43,12 @@ class Sampler {
   Tensor fill(const ModelInput& input);
 
   const Executable& executable_;
+  const Plan& plan_;
+  const sym::Facts& facts_;  // Gives the range of each dim.
   std::mt19937_64 random_;
   std::vector<Dim> dims_;
   std::map<std::string, int64_t> table_sizes_;  // For each input that holds ids.
-  Plan::Workspace workspace_;                   // Of the last plan.
+  Plan::Workspace workspace_;
 };
 
 }  // namespace anyshape::cli

@@ -7,6 +7,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "frontend/ways.h"
+#include "ir/compose/forks.h"
 #include "symbolic/text.h"
 
 namespace anyshape {
@@ -94,10 +96,9 @@ void add_bounds(Graph& graph, const sym::Int& size, const Bounds& bounds, const 
                      {size}});
 }
 
-Graph import_graph(const std::vector<ModelInput>& inputs, Labels labels,
-                   const CompileOptions& options, const Convert& convert, bool may_assume,
-                   Forks& forks) {
-  Graph graph;
+void import_graph(const std::vector<ModelInput>& inputs, Labels labels,
+                  const CompileOptions& options, const Convert& convert, bool may_assume,
+                  Graph& graph, Forks& forks) {
   Builder b(graph, may_assume, &forks);
   std::vector<Value*> values;
   for (const ModelInput& input : inputs) {
@@ -144,34 +145,14 @@ Graph import_graph(const std::vector<ModelInput>& inputs, Labels labels,
     if (const auto& label = inputs[i].size_label) tie(*label, b.sizes_of(values[i])[0]);
   }
   graph.set_outputs(convert(b, values));
-  return graph;
 }
 
-/// One graph for each way through the forks. A way that cannot be built is left out, unless all
-/// are.
-std::vector<Graph> import_each_way(const std::function<Graph(Forks&)>& import) {
-  constexpr int kMaxWays = 16;
-  std::vector<Graph> graphs;
-  std::exception_ptr error;
-  Forks forks;
-  for (int way = 1;; ++way) {
-    try {
-      graphs.push_back(import(forks));
-    } catch (const Error&) {
-      error = std::current_exception();
-    }
-    while (!forks.taken.empty() && !forks.taken.back()) forks.taken.pop_back();
-    if (forks.taken.empty()) break;
-    if (way == kMaxWays)
-      fail(
-          "The model's ranks depend on its sizes in more than {} ways. Bound its dims to exclude "
-          "1.",
-          kMaxWays);
-    forks.taken.back() = false;
-    forks.passed = 0;
-  }
-  if (graphs.empty()) std::rethrow_exception(error);
-  return graphs;
+/// Whether the graph serves every call that goes its way at the forks.
+bool is_general(const Graph& graph, size_t input_count) {
+  return graph.inputs().size() == input_count &&
+         std::ranges::none_of(graph.sizes().rules(), [](const Sizes::Rule& rule) {
+           return rule.check.kind == Check::Kind::assume && !is_fork(rule);
+         });
 }
 
 }  // namespace
@@ -184,24 +165,21 @@ std::vector<Graph> import_graphs(const std::vector<ModelInput>& inputs, Labels l
                                  const CompileOptions& options, const Convert& convert) {
   check_bounds_fit(inputs, options);
   const auto import = [&](bool may_assume) {
-    return import_each_way([&](Forks& forks) {
-      return import_graph(inputs, labels, options, convert, may_assume, forks);
+    return build_each_way([&](Graph& graph, Forks& forks) {
+      import_graph(inputs, labels, options, convert, may_assume, graph, forks);
     });
   };
   std::vector<Graph> graphs;
   try {
-    graphs = import(true);
-    const auto is_assumption = [](const Sizes::Rule& rule) {
-      return rule.check.kind == Check::Kind::assume;
-    };
-    if (graphs[0].inputs().size() == inputs.size() &&
-        std::ranges::none_of(graphs[0].sizes().rules(), is_assumption)) {
-      return graphs;
-    }
+    Ways usual = import(true);
+    const auto general = [&](const Graph& graph) { return is_general(graph, inputs.size()); };
+    if (std::ranges::all_of(usual.built, general) && std::ranges::all_of(usual.refusing, general))
+      return all_graphs(std::move(usual));
+    graphs = std::move(usual.built);
   } catch (const Error&) {
     // The assumptions may be what the model cannot meet. If not, the error comes again below.
   }
-  for (Graph& general : import(false)) graphs.push_back(std::move(general));
+  for (Graph& general : all_graphs(import(false))) graphs.push_back(std::move(general));
   return graphs;
 }
 

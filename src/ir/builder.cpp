@@ -1,6 +1,7 @@
 #include "ir/builder.h"
 
 #include "base/scalar.h"
+#include "ir/compose/forks.h"
 #include "ir/index_map.h"
 #include "ir/ops.h"
 #include "symbolic/text.h"
@@ -39,7 +40,8 @@ std::optional<bool> Builder::fork(const sym::Bool& condition) {
   if (forks_ == nullptr || facts().stage(simple) > 0) return std::nullopt;
   if (forks_->passed == forks_->taken.size()) forks_->taken.push_back(true);
   const bool holds = forks_->taken[forks_->passed++];
-  graph_.sizes().add({Check::Kind::assume, holds ? simple : !simple, origin_});
+  graph_.sizes().add(
+      {Check::Kind::assume, holds ? simple : !simple, origin_, std::string(kForkProblem)});
   return holds;
 }
 
@@ -53,6 +55,8 @@ sym::Int Builder::shorten(const sym::Int& size) {
 }
 
 Shape Builder::sizes_of(Value* x) {
+  if (is_integer(x->dtype()) && x->rank() == 1 && !dims(x)[0].is_constant())
+    x = reshape(x, {fork_on_length(*this, x->dim(0), 0, kMaxForkedLength)});
   const std::optional<std::vector<Shape>> positions = Formulas::positions(dims(x));
   if (!is_integer(x->dtype()) || !positions) {
     fail("It needs a short list of integers of fixed length, but got {}.", to_string(x->type()));

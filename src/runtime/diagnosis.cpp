@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "ir/compose/forks.h"
 #include "symbolic/text.h"
 
 namespace anyshape {
@@ -24,6 +25,22 @@ void collect_symbols(const Sizes& sizes, const sym::Expr& e, sym::ExprMap<bool>&
   }
 }
 
+sym::Range range_in(const Graph& graph, const sym::Int& label) {
+  const sym::Facts& facts = graph.facts();
+  return facts.is_declared(label) ? facts.range(facts.simplify(label)) : sym::Range();
+}
+
+sym::Range usual_range(const Model& model, const sym::Int& label) {
+  sym::Range range = range_in(model.graphs[0], label);
+  // The first graph of a model that forks serves only some of the usual calls.
+  if (std::ranges::none_of(model.graphs[0].sizes().rules(), is_fork)) return range;
+  for (const Graph& graph : model.graphs) {
+    const sym::Range other = range_in(graph, label);
+    range = {std::min(range.lo, other.lo), std::max(range.hi, other.hi)};
+  }
+  return range;
+}
+
 }  // namespace
 
 std::string explain_shape(const ModelInput& input, const std::vector<int64_t>& dims) {
@@ -39,13 +56,11 @@ std::string explain_shape(const ModelInput& input, const std::vector<int64_t>& d
 }
 
 Diagnosis::Diagnosis(const Model& model) : model_(model) {
-  const sym::Facts& facts = model.graphs[0].facts();
   for (size_t input = 0; input < model.inputs.size(); ++input) {
     for (size_t axis = 0; axis < model.inputs[input].type.shape.size(); ++axis) {
       const sym::Int& name = label({input, axis});
       if (name.is_constant() || !first_axes_.try_emplace(name, Axis{input, axis}).second) continue;
-      usual_ranges_[name] =
-          facts.is_declared(name) ? facts.range(facts.simplify(name)) : sym::Range();
+      usual_ranges_[name] = usual_range(model, name);
     }
   }
 }

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "frontend/onnx/registry.h"
+#include "frontend/onnx/sparse.h"
 
 namespace anyshape::onnx {
 namespace {
@@ -41,13 +42,30 @@ std::vector<const NodeProto*> sort_nodes(const std::vector<NodeProto>& nodes) {
   return sorted;
 }
 
-}  // namespace
-
-void Scope::define(std::string_view name, Value* value) {
-  if (!values_.emplace(name, value).second) fail("The model defines {} twice.", quote(name));
+Items run_converter(Builder& b, const NodeProto& proto, const OnnxNode& node) {
+  if (!std::holds_alternative<Value*>(node.item(0)) && full_name(proto) == "Identity")
+    return {node.item(0)};
+  // Old opsets have a hint about memory, and ask for broadcasting and inference by name.
+  if (proto.opset < 7) node.ignore({"consumed_inputs", "broadcast", "is_test"});
+  Outputs outputs = find_converter(proto)->convert(b, node);
+  node.check_all_attributes_read();
+  outputs.items.insert(outputs.items.end(), outputs.values.begin(), outputs.values.end());
+  return outputs.items;
 }
 
-Value* Scope::get(std::string_view name) const {
+bool is_missing(const Item& item) {
+  const auto* x = std::get_if<Value*>(&item);
+  return x != nullptr && *x == nullptr;
+}
+
+}  // namespace
+
+void Scope::define(std::string_view name, Item item) {
+  if (!values_.emplace(name, std::move(item)).second)
+    fail("The model defines {} twice.", quote(name));
+}
+
+const Item& Scope::get(std::string_view name) const {
   if (!has(name)) fail("The model reads {}, but nothing defines it.", quote(name));
   return values_.at(name);
 }
@@ -73,6 +91,7 @@ std::set<std::string_view> free_names(const GraphProto& graph) {
   for (const ValueInfoProto& output : graph.outputs) names.insert(output.name);
   for (const ValueInfoProto& input : graph.inputs) names.erase(input.name);
   for (const TensorProto& tensor : graph.initializers) names.erase(tensor.name);
+  for (const SparseTensorProto& tensor : graph.sparse_initializers) names.erase(tensor.values.name);
   for (const NodeProto& node : graph.nodes) {
     for (const std::string_view output : node.outputs) names.erase(output);
   }
@@ -80,36 +99,43 @@ std::set<std::string_view> free_names(const GraphProto& graph) {
   return names;
 }
 
+const Tensor& GraphConverter::read_sparse(const SparseTensorProto& proto) const {
+  if (!expanded_.contains(&proto)) expanded_.emplace(&proto, to_dense(proto, tensors_));
+  return expanded_.at(&proto);
+}
+
 void GraphConverter::convert_node(Builder& b, const NodeProto& proto, Scope& scope) const {
   const std::string origin = fmt::format("{} {}", proto.op_type, node_name(proto));
-  std::vector<Value*> inputs;
+  Items inputs;
   for (const std::string_view name : proto.inputs)
-    inputs.push_back(name.empty() ? nullptr : scope.get(name));
+    inputs.push_back(name.empty() ? Item() : scope.get(name));
   try {
     b.set_origin(origin);
     const OnnxNode node(proto, inputs, scope, b, *this);
-    const std::vector<Value*> results = find_converter(proto)->convert(b, node).values;
-    node.check_all_attributes_read();
+    const Items results = run_converter(b, proto, node);
     for (size_t i = 0; i < proto.outputs.size(); ++i) {
       if (!node.has_output(i)) continue;
-      if (i >= results.size() || results[i] == nullptr)
+      if (i >= results.size() || is_missing(results[i]))
         fail("Its output number {} is not supported.", i + 1);
       scope.define(proto.outputs[i], results[i]);
     }
   } catch (const Error& error) {
     fail("Cannot compile {}. {}\n  Its inputs are ({}).", origin, error.what(),
-         join(inputs, [](const Value* x) { return x != nullptr ? to_string(x->type()) : "none"; }));
+         join(inputs, [](const Item& item) { return describe(item); }));
   }
 }
 
-std::vector<Value*> GraphConverter::convert(Builder& b, const GraphProto& graph,
-                                            Scope scope) const {
+Items GraphConverter::convert(Builder& b, const GraphProto& graph, Scope scope) const {
   // Of two initializers with one name, the later counts.
   for (auto tensor = graph.initializers.rbegin(); tensor != graph.initializers.rend(); ++tensor) {
     if (!scope.has(tensor->name)) scope.define(tensor->name, b.constant(tensors_.read(*tensor)));
   }
+  for (const SparseTensorProto& tensor : graph.sparse_initializers) {
+    if (!scope.has(tensor.values.name))
+      scope.define(tensor.values.name, b.constant(read_sparse(tensor)));
+  }
   for (const NodeProto* node : sort_nodes(graph.nodes)) convert_node(b, *node, scope);
-  std::vector<Value*> outputs;
+  Items outputs;
   for (const ValueInfoProto& output : graph.outputs) outputs.push_back(scope.get(output.name));
   return outputs;
 }

@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "frontend/onnx/items.h"
 #include "frontend/onnx/proto.h"
 #include "frontend/onnx/tensors.h"
 #include "ir/builder.h"
@@ -12,29 +13,29 @@ namespace anyshape::onnx {
 /// The values that a graph's names stand for.
 class Scope {
  public:
-  void define(std::string_view name, Value* value);
+  void define(std::string_view name, Item item);
   bool has(std::string_view name) const { return values_.contains(name); }
-  Value* get(std::string_view name) const;
+  const Item& get(std::string_view name) const;
 
  private:
-  std::unordered_map<std::string_view, Value*> values_;
+  std::unordered_map<std::string_view, Item> values_;
 };
 
 class GraphConverter {
  public:
-  GraphConverter(int64_t opset, TensorReader& tensors) : opset_(opset), tensors_(tensors) {}
+  explicit GraphConverter(TensorReader& tensors) : tensors_(tensors) {}
 
-  int64_t opset() const { return opset_; }
   TensorReader& tensors() const { return tensors_; }
+  const Tensor& read_sparse(const SparseTensorProto& proto) const;
 
   /// `scope` holds the graph's inputs, and what it reads from outside. Returns its outputs.
-  std::vector<Value*> convert(Builder& b, const GraphProto& graph, Scope scope) const;
+  Items convert(Builder& b, const GraphProto& graph, Scope scope) const;
 
  private:
   void convert_node(Builder& b, const NodeProto& proto, Scope& scope) const;
 
-  int64_t opset_;
   TensorReader& tensors_;
+  mutable std::unordered_map<const SparseTensorProto*, Tensor> expanded_;  // Shared by all graphs.
 };
 
 /// The names that a graph reads and does not define.

@@ -2,70 +2,37 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "frontend/import.h"
 #include "frontend/onnx/graph.h"
-#include "frontend/onnx/registry.h"
+#include "frontend/onnx/inliner.h"
+#include "frontend/onnx/lookalikes.h"
+#include "frontend/onnx/support.h"
 #include "symbolic/text.h"
 
 namespace anyshape::onnx {
 namespace {
 
-constexpr int64_t kOldestOpset = 7;
-constexpr int64_t kNewestOpset = 27;
-
-ModelProto parse_or_fail(std::string_view bytes, const std::string& what) {
-  if (std::optional<ModelProto> model = parse_model(bytes)) return std::move(*model);
-  if (bytes.starts_with("version https://git-lfs")) {
-    fail("{} is a Git LFS pointer, not the model itself. Fetch the model with \"git lfs pull\".",
-         what);
-  }
-  fail("{} is not an ONNX model, or is cut short.", what);
+ModelProto read_model(std::string_view bytes, const std::string& what) {
+  std::optional<ModelProto> model = parse_model(bytes);
+  if (!model) fail("{} {}", what, explain_other_file(bytes));
+  inline_functions(*model);
+  return std::move(*model);
 }
 
-using NodesByOperator = std::map<std::string, std::vector<const NodeProto*>>;
-
-void find_unsupported(const GraphProto& graph, NodesByOperator& found) {
-  for (const NodeProto& node : graph.nodes) {
-    if (find_converter(node) == nullptr) found[full_name(node)].push_back(&node);
-    for (const AttributeProto& attribute : node.attributes) {
-      for (const GraphProto& inner : attribute.graphs) find_unsupported(inner, found);
-    }
+std::vector<Value*> output_tensors(const GraphProto& graph, const Items& outputs) {
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (std::holds_alternative<Value*>(outputs[i])) continue;
+    fail("The output {} is {}, but the inputs and outputs of a model must be dense tensors.",
+         quote(graph.outputs[i].name), describe(outputs[i]));
   }
-}
-
-/// Returns the version of the standard opset.
-int64_t check_supported(const ModelProto& model) {
-  NodesByOperator unsupported;
-  find_unsupported(model.graph, unsupported);
-  if (!unsupported.empty()) {
-    const auto describe = [](const auto& entry) {
-      const size_t others = entry.second.size() - 1;
-      return fmt::format("  {} at {}{}", quote(entry.first), node_name(*entry.second[0]),
-                         others > 0 ? fmt::format(" and {} more", others) : "");
-    };
-    fail(
-        "The model uses operators that anyshape does not support:\n{}\nThe supported ones are "
-        "listed in docs/onnx.md.",
-        join(unsupported, describe, "\n"));
-  }
-  if (model.graph.has_sparse_initializers)
-    fail("The model has sparse initializers, which are not supported.");
-  if (!model.opsets.contains("")) fail("The model names no opset. Is the file complete?");
-  const int64_t opset = model.opsets.at("");
-  if (opset < kOldestOpset || opset > kNewestOpset) {
-    fail(
-        "The model uses opset {}, and anyshape reads {} to {}. onnx.version_converter can convert "
-        "it.",
-        opset, kOldestOpset, kNewestOpset);
-  }
-  return opset;
+  return as_tensors(outputs, "Each output");
 }
 
 Type input_type(const ValueInfoProto& info, const std::optional<Tensor>& default_value,
                 const CompileOptions& options) {
   const std::string name(info.name);
-  if (info.data_type == 0) fail("It is not a tensor.");
   std::vector<ValueInfoProto::Dim> dims;
   if (info.shape) {
     dims = *info.shape;
@@ -95,18 +62,19 @@ Type input_type(const ValueInfoProto& info, const std::optional<Tensor>& default
 
 Source::Source(const std::filesystem::path& path)
     : file_(map_file(path)),
-      proto_(parse_or_fail(file_.bytes, quote(path.string()))),
+      proto_(read_model(file_.bytes, quote(path.string()))),
       tensors_(path) {}
 
 Source::Source(std::string_view bytes)
-    : proto_(parse_or_fail(bytes, "The data")), tensors_(std::nullopt) {}
+    : proto_(read_model(bytes, "The data")), tensors_(std::nullopt) {}
 
 Model Source::import(const CompileOptions& options) {
-  const int64_t opset = check_supported(proto_);
+  check_supported(proto_);
   const GraphProto& graph = proto_.graph;
   std::unordered_map<std::string_view, const TensorProto*> initializers;
   for (const TensorProto& tensor : graph.initializers) initializers[tensor.name] = &tensor;
 
+  const GraphConverter converter(tensors_);
   Model model;
   for (const ValueInfoProto& info : graph.inputs) {
     std::optional<Tensor> default_value;
@@ -114,6 +82,9 @@ Model Source::import(const CompileOptions& options) {
       // Before IR version 4, every initializer had to be listed, and none could be replaced.
       if (proto_.ir_version < 4) continue;
       default_value = tensors_.read(*initializers[info.name]);
+    }
+    for (const SparseTensorProto& tensor : graph.sparse_initializers) {
+      if (tensor.values.name == info.name) default_value = converter.read_sparse(tensor);
     }
     try {
       model.inputs.push_back(
@@ -124,14 +95,12 @@ Model Source::import(const CompileOptions& options) {
   }
   for (const ValueInfoProto& info : graph.outputs) model.output_names.emplace_back(info.name);
 
-  const GraphConverter converter(opset, tensors_);
-  model.graphs = import_graphs(model.inputs, Labels::advisory, options,
-                               [&](Builder& b, const std::vector<Value*>& inputs) {
-                                 Scope scope;
-                                 for (size_t i = 0; i < inputs.size(); ++i)
-                                   scope.define(model.inputs[i].name, inputs[i]);
-                                 return converter.convert(b, graph, std::move(scope));
-                               });
+  model.graphs = import_graphs(
+      model.inputs, Labels::advisory, options, [&](Builder& b, const std::vector<Value*>& inputs) {
+        Scope scope;
+        for (size_t i = 0; i < inputs.size(); ++i) scope.define(model.inputs[i].name, inputs[i]);
+        return output_tensors(graph, converter.convert(b, graph, std::move(scope)));
+      });
   return model;
 }
 

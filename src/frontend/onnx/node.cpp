@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "frontend/onnx/ops/axis_lists.h"
 
 namespace anyshape::onnx {
 namespace {
@@ -17,7 +18,17 @@ const T& typed(const std::optional<T>& value, std::string_view name) {
 
 Value* OnnxNode::input(size_t index) const {
   if (optional_input(index) == nullptr) fail("It lacks its input number {}.", index + 1);
-  return inputs_[index];
+  return optional_input(index);
+}
+
+Value* OnnxNode::optional_input(size_t index) const {
+  if (const auto* x = std::get_if<Value*>(&item(index))) return *x;
+  fail("Its input number {} must be a tensor.", index + 1);
+}
+
+const Item& OnnxNode::item(size_t index) const {
+  static const Item kLeftOut;
+  return index < inputs_.size() ? inputs_[index] : kLeftOut;
 }
 
 std::vector<Value*> OnnxNode::all_inputs() const {
@@ -52,6 +63,7 @@ std::string_view OnnxNode::string_attribute(std::string_view name,
 }
 
 const Tensor& OnnxNode::tensor_attribute(std::string_view name) const {
+  if (const auto& sparse = attribute(name).sparse_tensor) return converter_.read_sparse(*sparse);
   return converter_.tensors().read(typed(attribute(name).tensor, name));
 }
 
@@ -62,16 +74,9 @@ std::optional<Shape> OnnxNode::sizes(std::string_view name, size_t input) const 
 }
 
 std::optional<Shape> OnnxNode::axes(std::string_view name, size_t input, int64_t rank) const {
-  std::optional<Shape> list = sizes(name, input);
-  if (!list) return list;
-  if (const auto fixed = fixed_dims(*list)) return to_shape(to_axes(*fixed, rank));
-  for (auto axis = list->begin(); axis != list->end(); ++axis) {
-    b_.require(*axis >= -rank && *axis < rank, "has the axis {} for a rank of {}", {*axis, rank});
-    *axis = b_.shorten(select(*axis < 0, *axis + rank, *axis));
-    for (auto earlier = list->begin(); earlier != axis; ++earlier)
-      b_.require(*earlier != *axis, "names axis {} twice", {*axis});
-  }
-  return list;
+  const std::optional<List> list = read_list(b_, *this, name, input, rank);
+  if (!list) return std::nullopt;
+  return checked_axes(b_, with_fixed_length(b_, *list), rank);
 }
 
 Shape OnnxNode::ints(std::string_view name, int64_t count, int64_t fallback) const {
@@ -94,13 +99,23 @@ const GraphProto& OnnxNode::graph_attribute(std::string_view name) const {
 }
 
 std::vector<Value*> OnnxNode::captured() const {
-  std::vector<Value*> values;
-  for (const std::string_view name : captured_names(proto_)) values.push_back(scope_.get(name));
-  return values;
+  return as_tensors(captured_items(), "Each value that its graphs read");
+}
+
+Items OnnxNode::captured_items() const {
+  Items items;
+  for (const std::string_view name : captured_names(proto_)) items.push_back(scope_.get(name));
+  return items;
 }
 
 std::vector<Value*> OnnxNode::call(std::string_view name, Builder& b,
                                    std::span<Value* const> parameters) const {
+  return as_tensors(call_items(name, b, Items(parameters.begin(), parameters.end())),
+                    "Each result of its graphs");
+}
+
+Items OnnxNode::call_items(std::string_view name, Builder& b,
+                           std::span<const Item> parameters) const {
   const GraphProto& graph = graph_attribute(name);
   const std::set<std::string_view> outer = captured_names(proto_);
   if (parameters.size() != graph.inputs.size() + outer.size())
@@ -114,7 +129,7 @@ std::vector<Value*> OnnxNode::call(std::string_view name, Builder& b,
     ++parameter;
   }
   const std::string origin = b.origin();
-  std::vector<Value*> results = converter_.convert(b, graph, std::move(scope));
+  Items results = converter_.convert(b, graph, std::move(scope));
   b.set_origin(origin);
   return results;
 }

@@ -18,7 +18,7 @@ namespace anyshape::onnx {
 /// starts with "It", and the importer says which operator that is.
 class OnnxNode {
  public:
-  OnnxNode(const NodeProto& proto, std::vector<Value*> inputs, const Scope& scope, Builder& b,
+  OnnxNode(const NodeProto& proto, Items inputs, const Scope& scope, Builder& b,
            const GraphConverter& converter)
       : proto_(proto),
         inputs_(std::move(inputs)),
@@ -27,7 +27,7 @@ class OnnxNode {
         converter_(converter),
         was_read_(proto.attributes.size()) {}
 
-  int64_t opset() const { return converter_.opset(); }
+  int64_t opset() const { return proto_.opset; }
   size_t input_count() const { return inputs_.size(); }
   /// No other node of the graph has it.
   std::string_view first_output() const { return proto_.outputs.empty() ? "" : proto_.outputs[0]; }
@@ -38,9 +38,9 @@ class OnnxNode {
 
   Value* input(size_t index) const;
   /// Null if it is left out.
-  Value* optional_input(size_t index) const {
-    return index < inputs_.size() ? inputs_[index] : nullptr;
-  }
+  Value* optional_input(size_t index) const;
+  /// An input that need not be a tensor. One that is left out is a null tensor.
+  const Item& item(size_t index) const;
   /// At least one.
   std::vector<Value*> all_inputs() const;
   /// An input in the type that arithmetic on it is done in.
@@ -60,7 +60,8 @@ class OnnxNode {
   const Tensor& tensor_attribute(std::string_view name) const;
   const AttributeProto& attribute(std::string_view name) const;
 
-  /// A list that older opsets give as an attribute and newer ones as an input.
+  /// A list that older opsets give as an attribute and newer ones as an input. If its length
+  /// varies, the graph forks. ops/axis_lists.h reads such a list without a fork.
   std::optional<Shape> sizes(std::string_view name, size_t input) const;
   /// A list of axes that may come from an input, checked and made non-negative.
   std::optional<Shape> axes(std::string_view name, size_t input, int64_t rank) const;
@@ -72,10 +73,12 @@ class OnnxNode {
   const GraphProto& graph_attribute(std::string_view name) const;
   /// The values from outside that the node's graphs read.
   std::vector<Value*> captured() const;
+  Items captured_items() const;
   /// Builds one of its graphs. `parameters` are the graph's inputs, then what stands for
   /// captured().
   std::vector<Value*> call(std::string_view name, Builder& b,
                            std::span<Value* const> parameters) const;
+  Items call_items(std::string_view name, Builder& b, std::span<const Item> parameters) const;
 
   /// Throws if the converter never asked for some attribute, and so may have missed its meaning.
   void check_all_attributes_read() const;
@@ -84,7 +87,7 @@ class OnnxNode {
   const AttributeProto* find(std::string_view name) const;
 
   const NodeProto& proto_;
-  std::vector<Value*> inputs_;
+  Items inputs_;
   const Scope& scope_;
   Builder& b_;
   const GraphConverter& converter_;
@@ -97,8 +100,10 @@ struct Outputs {
   Outputs(Value* only) : values{only} {}
   Outputs(const Term& only) : values{only.value()} {}
   Outputs(std::vector<Value*> all) : values(std::move(all)) {}
+  Outputs(Items all) : items(std::move(all)) {}
   // NOLINTEND(google-explicit-constructor)
   std::vector<Value*> values;
+  Items items;  // Instead of `values`, where some may not be tensors.
 };
 
 }  // namespace anyshape::onnx

@@ -10,8 +10,6 @@ namespace {
 using protozero::pbf_reader;
 using Wire = protozero::pbf_wire_type;
 
-constexpr int kMaxGraphNesting = 64;
-
 void expect(const pbf_reader& field, Wire type) {
   if (field.wire_type() != type) throw protozero::unknown_pbf_wire_type_exception();
 }
@@ -70,6 +68,40 @@ std::string_view standard_as_empty(std::string_view domain) {
   return domain == "ai.onnx" ? "" : domain;
 }
 
+Opsets parse_opsets(std::string_view message, uint32_t tag) {
+  Opsets opsets;
+  for (pbf_reader field(message.data(), message.size()); field.next(tag);) {
+    const std::string_view opset = text(field);
+    opsets[standard_as_empty(find_field(opset, 1).value_or(""))] = find_integer(opset, 2);
+  }
+  return opsets;
+}
+
+TypeProto::Dim parse_dim(std::string_view message) {
+  if (const int64_t size = find_integer(message, 1, -1); size >= 0) return size;
+  const std::string_view label = find_field(message, 2).value_or("");
+  return label.empty() ? TypeProto::Dim() : label;
+}
+
+TypeProto parse_type(std::string_view message) {
+  TypeProto type;
+  if (find_field(message, 5)) type.kind = TypeProto::Kind::map;
+  if (find_field(message, 8)) type.kind = TypeProto::Kind::sparse_tensor;
+  if (find_field(message, 9)) type.kind = TypeProto::Kind::optional;
+  if (const std::optional<std::string_view> sequence = find_field(message, 4)) {
+    type.kind = TypeProto::Kind::sequence;
+    message = find_field(*sequence, 1).value_or("");
+  }
+  const std::string_view tensor = find_field(message, 1).value_or("");
+  type.data_type = static_cast<int32_t>(find_integer(tensor, 1));
+  if (const std::optional<std::string_view> shape = find_field(tensor, 2)) {
+    type.shape.emplace();
+    for (pbf_reader field(shape->data(), shape->size()); field.next(1);)
+      type.shape->push_back(parse_dim(text(field)));
+  }
+  return type;
+}
+
 // clang-format off
 TensorProto parse_tensor(std::string_view message) {
   TensorProto tensor;
@@ -95,6 +127,20 @@ TensorProto parse_tensor(std::string_view message) {
   return tensor;
 }
 
+SparseTensorProto parse_sparse_tensor(std::string_view message) {
+  SparseTensorProto sparse;
+  for_each_field(message, [&](pbf_reader& field) {
+    switch (field.tag()) {
+      case 1: sparse.values = parse_tensor(text(field)); break;
+      case 2: sparse.indices = parse_tensor(text(field)); break;
+      case 3: append_integers(field, sparse.dims); break;
+      default: return false;
+    }
+    return true;
+  });
+  return sparse;
+}
+
 GraphProto parse_graph(std::string_view message, int depth);
 
 AttributeProto parse_attribute(std::string_view message, int depth) {
@@ -110,6 +156,9 @@ AttributeProto parse_attribute(std::string_view message, int depth) {
       case 7: append_floats(field, attribute.reals); break;
       case 8: append_integers(field, attribute.integers); break;
       case 9: attribute.texts.push_back(text(field)); break;
+      case 14: attribute.type = parse_type(text(field)); break;
+      case 21: attribute.reference = text(field); break;
+      case 22: attribute.sparse_tensor = parse_sparse_tensor(text(field)); break;
       default: return false;
     }
     return true;
@@ -131,30 +180,36 @@ NodeProto parse_node(std::string_view message, int depth) {
       case 4: node.op_type = text(field); break;
       case 5: node.attributes.push_back(parse_attribute(text(field), depth)); break;
       case 7: node.domain = standard_as_empty(text(field)); break;
+      case 8: node.overload = text(field); break;
       default: return false;
     }
     return true;
   });
   return node;
 }
+
+FunctionProto parse_function(std::string_view message) {
+  FunctionProto function;
+  for_each_field(message, [&](pbf_reader& field) {
+    switch (field.tag()) {
+      case 1: function.name = text(field); break;
+      case 4: function.inputs.push_back(text(field)); break;
+      case 5: function.outputs.push_back(text(field)); break;
+      case 7: function.nodes.push_back(parse_node(text(field), 0)); break;
+      case 10: function.domain = standard_as_empty(text(field)); break;
+      case 11: function.defaults.push_back(parse_attribute(text(field), 0)); break;
+      case 13: function.overload = text(field); break;
+      default: return false;
+    }
+    return true;
+  });
+  function.opsets = parse_opsets(message, 9);
+  return function;
+}
 // clang-format on
 
-ValueInfoProto::Dim parse_dim(std::string_view message) {
-  if (const int64_t size = find_integer(message, 1, -1); size >= 0) return size;
-  const std::string_view label = find_field(message, 2).value_or("");
-  return label.empty() ? ValueInfoProto::Dim() : label;
-}
-
 ValueInfoProto parse_value_info(std::string_view message) {
-  const std::string_view tensor = find_field(find_field(message, 2).value_or(""), 1).value_or("");
-  ValueInfoProto info{
-      find_field(message, 1).value_or(""), static_cast<int32_t>(find_integer(tensor, 1)), {}};
-  if (const std::optional<std::string_view> shape = find_field(tensor, 2)) {
-    info.shape.emplace();
-    for (pbf_reader field(shape->data(), shape->size()); field.next(1);)
-      info.shape->push_back(parse_dim(text(field)));
-  }
-  return info;
+  return {parse_type(find_field(message, 2).value_or("")), find_field(message, 1).value_or("")};
 }
 
 GraphProto parse_graph(std::string_view message, int depth) {
@@ -167,7 +222,7 @@ GraphProto parse_graph(std::string_view message, int depth) {
       case 5: graph.initializers.push_back(parse_tensor(text(field))); break;
       case 11: graph.inputs.push_back(parse_value_info(text(field))); break;
       case 12: graph.outputs.push_back(parse_value_info(text(field))); break;
-      case 15: graph.has_sparse_initializers = true; return false;
+      case 15: graph.sparse_initializers.push_back(parse_sparse_tensor(text(field))); break;
       default: return false;
     }
     return true;
@@ -182,11 +237,10 @@ std::optional<ModelProto> parse_model(std::string_view bytes) {
   try {
     const std::optional<std::string_view> graph = find_field(bytes, 7);
     if (!graph) return std::nullopt;
-    ModelProto model{find_integer(bytes, 1), {}, parse_graph(*graph, 0)};
-    for (pbf_reader field(bytes.data(), bytes.size()); field.next(8);) {
-      const std::string_view opset = text(field);
-      model.opsets[standard_as_empty(find_field(opset, 1).value_or(""))] = find_integer(opset, 2);
-    }
+    ModelProto model{
+        find_integer(bytes, 1), parse_opsets(bytes, 8), parse_graph(*graph, 0), {}, {}};
+    for (pbf_reader field(bytes.data(), bytes.size()); field.next(25);)
+      model.functions.push_back(parse_function(text(field)));
     return model;
   } catch (const protozero::exception&) {
     return std::nullopt;

@@ -185,13 +185,24 @@ std::vector<Value*> choose(Builder& b, Value* condition, const std::vector<Value
 
 std::vector<Value*> repeat(Builder& b, Value* condition, const std::vector<Value*>& state,
                            const std::vector<Value*>& fixed, const BuildFunction& body) {
+  return try_repeat(b, condition, state, fixed, body, {{}, [] { return false; }}).value();
+}
+
+std::optional<std::vector<Value*>> try_repeat(Builder& b, Value* condition,
+                                              const std::vector<Value*>& state,
+                                              const std::vector<Value*>& fixed,
+                                              const BuildFunction& body, const LoopHints& hints) {
   const Closure closure(b, fixed, state);
   const std::vector<Value*> passed = closure.operands(condition);
   auto op = std::make_unique<While>();
   // Each size is taken to stay as it is, until a body built on that shows otherwise.
   std::set<Closure::Axis> varying;
+  for (const size_t i : hints.resized) {
+    for (int64_t axis = 0; axis < state[i]->rank(); ++axis) varying.insert({i, axis});
+  }
   for (bool is_settled = false; !is_settled;) {
     op->body = closure.build(body, varying);
+    if (hints.is_stale()) return std::nullopt;
     const Graph& graph = *op->body.graph;
     if (graph.outputs().size() <= state.size())
       fail("Its body does not give a condition and {} values.", state.size());

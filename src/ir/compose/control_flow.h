@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "ir/builder.h"
 
 namespace anyshape {
@@ -18,5 +20,17 @@ std::vector<Value*> choose(Builder& b, Value* condition, const std::vector<Value
 /// of the body are collected from all steps, and follow the state with a new first axis.
 std::vector<Value*> repeat(Builder& b, Value* condition, const std::vector<Value*>& state,
                            const std::vector<Value*>& fixed, const BuildFunction& body);
+
+/// For a caller that learns what its state must be only by building the body.
+struct LoopHints {
+  std::set<size_t> resized;        // Values of the state whose sizes all vary.
+  std::function<bool()> is_stale;  // Asked after each build of the body.
+};
+
+/// As repeat(), but adds no loop and gives nothing once the state is stale.
+std::optional<std::vector<Value*>> try_repeat(Builder& b, Value* condition,
+                                              const std::vector<Value*>& state,
+                                              const std::vector<Value*>& fixed,
+                                              const BuildFunction& body, const LoopHints& hints);
 
 }  // namespace anyshape

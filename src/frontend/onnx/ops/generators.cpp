@@ -25,8 +25,7 @@ Outputs convert_constant(Builder& b, const OnnxNode& node) {
     return list_constant(b, node.attribute("value_floats").reals, DType::f32);
   if (node.has("value_ints"))
     return list_constant(b, node.attribute("value_ints").integers, DType::i64);
-  if (!node.has("value")) fail("It holds strings or a sparse tensor, which are not supported.");
-  return b.constant(node.tensor_attribute("value"));
+  return b.constant(node.tensor_attribute(node.has("sparse_value") ? "sparse_value" : "value"));
 }
 
 Outputs convert_constant_of_shape(Builder& b, const OnnxNode& node) {

@@ -1,19 +1,31 @@
 // Operators that pick elements.
 #include "frontend/onnx/ops/axis_lists.h"
 #include "frontend/onnx/registry.h"
+#include "ir/compose/forks.h"
 
 namespace anyshape::onnx {
 namespace {
 
 Outputs convert_slice(Builder& b, const OnnxNode& node) {
   Value* x = node.input(0);
-  const Shape starts = node.sizes("starts", 1).value_or(Shape());
-  const Shape ends = node.sizes("ends", 2).value_or(Shape());
-  const Shape sliced =
-      node.axes("axes", 3, x->rank()).value_or(to_shape(all_axes(std::ssize(starts))));
-  const Shape steps = node.sizes("steps", 4).value_or(Shape(starts.size(), 1));
+  // A list of fixed length tells the length of the others, so this comes before any is read.
+  for (size_t i = 2; i < node.input_count(); ++i) {
+    if (node.optional_input(i) == nullptr) continue;
+    const Shape lengths{sym::product(node.input(1)->shape()), sym::product(node.input(i)->shape())};
+    b.require(lengths[0] == lengths[1],
+              "needs starts, ends, axes and steps of one length, but got {} and {}", lengths);
+  }
+  const auto read = [&](std::string_view name, size_t input) {
+    return read_list(b, node, name, input, x->rank());
+  };
+  const List first = read("starts", 1).value_or(List());
+  const Shape& starts = first.entries;
+  const Shape ends = read("ends", 2).value_or(List()).entries;
+  const List leading{to_shape(all_axes(std::ssize(starts))), first.length};
+  const Shape sliced = checked_axes(b, read("axes", 3).value_or(leading), x->rank());
+  const Shape steps = read("steps", 4).value_or(List{Shape(starts.size(), 1), 0}).entries;
   if (ends.size() != starts.size() || sliced.size() != starts.size() ||
-      steps.size() != starts.size() || std::ssize(starts) > x->rank()) {
+      steps.size() != starts.size()) {
     fail("Its starts, ends, axes and steps differ in length.");
   }
   for (int64_t axis = 0; axis < x->rank(); ++axis) {
@@ -41,10 +53,7 @@ Outputs convert_gather_nd(Builder& b, const OnnxNode& node) {
   const int64_t last = tuples->rank() - 1;
   const int64_t batch = node.int_attribute("batch_dims", 0);
   if (batch < 0 || batch > last) fail("Its batch_dims must be less than the rank of its indices.");
-  const int64_t count = b.dims(tuples)[last].constant().value_or(0);
-  if (count < 1 || count > x->rank() - batch) {
-    fail("The last axis of its indices must have a fixed size from 1 to {}.", x->rank() - batch);
-  }
+  const int64_t count = fork_on_length(b, tuples->dim(last), 1, x->rank() - batch);
   std::vector<Value*> indices;
   for (int64_t i = 0; i < count; ++i)
     indices.push_back(b.squeeze(b.slice(tuples, last, i, 1), {last}));

@@ -56,8 +56,8 @@ Outputs convert_squeeze(Builder& b, const OnnxNode& node) {
 
 Outputs convert_unsqueeze(Builder& b, const OnnxNode& node) {
   Value* x = node.input(0);
-  const int64_t count = std::ssize(node.sizes("axes", 1).value_or(Shape()));
-  const Shape added = node.axes("axes", 1, x->rank() + count).value_or(Shape());
+  const Shape given = node.sizes("axes", 1).value_or(Shape());
+  const Shape added = checked_axes(b, {given, std::ssize(given)}, x->rank() + std::ssize(given));
   if (const auto axes = fixed_dims(added)) return b.unsqueeze(x, *axes);
   return b.reshape(x, with_unit_axes(b, x->shape(), added));
 }
@@ -92,12 +92,16 @@ Outputs convert_split(Builder& b, const OnnxNode& node) {
   const auto count = static_cast<int64_t>(node.output_count());
   if (count == 0 || node.int_attribute("num_outputs", count) != count)
     fail("Its num_outputs differs from its outputs.");
-  Shape lengths = node.sizes("split", 1).value_or(Shape());
-  if (lengths.empty()) {
-    lengths.assign(count, ceil_div(total, count));
-    if (node.has("num_outputs")) lengths.back() = total - lengths[0] * (count - 1);
+  Shape lengths(count, ceil_div(total, count));
+  if (node.has("num_outputs")) lengths.back() = total - lengths[0] * (count - 1);
+  if (Value* given = node.optional_input(1);
+      given != nullptr && !sym::product(b.dims(given)).is(0)) {
+    const Int length = sym::product(given->shape());
+    b.require(length == count, "has {} lengths for {} outputs", {length, count});
+    lengths = b.sizes_of(b.reshape(given, {count}));
+  } else if (node.has("split") && !node.attribute("split").integers.empty()) {
+    lengths = node.ints("split", count, 0);
   }
-  if (std::ssize(lengths) != count) fail("It needs one length for each output.");
   return b.split(x, axis, lengths);
 }
 
@@ -107,20 +111,39 @@ Shape chosen_axes(const OnnxNode& node, size_t input) {
   return node.axes("axes", input, rank).value_or(to_shape(all_axes(rank)));
 }
 
+/// The amounts before and after each of `count` axes.
+std::pair<Shape, Shape> pad_amounts(Builder& b, const OnnxNode& node, const Int& count) {
+  if (const std::optional<int64_t> fixed = b.facts().simplify(count).constant()) {
+    const Shape amounts = node.has("pads") ? node.ints("pads", 2 * *fixed, 0)
+                                           : b.sizes_of(b.reshape(node.input(1), {2 * *fixed}));
+    return {axes(amounts, 0, *fixed), axes(amounts, *fixed, 2 * *fixed)};
+  }
+  Value* amounts = b.reshape(node.input(1), {2 * count});
+  const auto half = [&](const Int& start) {
+    return read_list(b, b.slice(amounts, 0, start, count), node.input(0)->rank()).entries;
+  };
+  Shape before = half(0);
+  return {std::move(before), half(count)};
+}
+
 Outputs convert_pad(Builder& b, const OnnxNode& node) {
   Value* x = node.input(0);
   const auto mode =
       static_cast<PadMode>(node.choice("mode", {"constant", "edge", "reflect", "wrap"}));
-  const Shape padded = chosen_axes(node, 3);
-  const int64_t count = std::ssize(padded);
-  const Shape amounts = node.has("pads") ? node.ints("pads", 2 * count, 0)
-                                         : b.sizes_of(b.reshape(node.input(1), {2 * count}));
+  if (const Value* given = node.optional_input(3)) {
+    const Shape lengths{sym::product(node.input(1)->shape()), sym::product(given->shape())};
+    b.require(lengths[0] == 2 * lengths[1], "has {} pads for {} axes", lengths);
+  }
+  const List list = read_list(b, node, "axes", 3, x->rank())
+                        .value_or(List{to_shape(all_axes(x->rank())), x->rank()});
+  const Shape padded = checked_axes(b, list, x->rank());
+  const auto [starts, ends] = pad_amounts(b, node, list.length);
   Value* fill = node.optional_input(2) != nullptr
                     ? node.scalar(2).value()
                     : b.scalar(node.float_attribute("value", 0), x->dtype());
   for (int64_t axis = x->rank() - 1; axis >= 0; --axis) {
-    const Int before = for_axis(b, axis, padded, axes(amounts, 0, count), 0);
-    const Int after = for_axis(b, axis, padded, axes(amounts, count, 2 * count), 0);
+    const Int before = for_axis(b, axis, padded, starts, 0);
+    const Int after = for_axis(b, axis, padded, ends, 0);
     // Cropping comes first, and changes what the other modes repeat.
     x = pad(b, x, axis, min(before, 0), min(after, 0), PadMode::constant, fill);
     x = pad(b, x, axis, max(before, 0), max(after, 0), mode, fill);

@@ -32,12 +32,20 @@ Value* log_sum_exp(Builder& b, Value* x, const Axes& axes) { return b.log_sum_ex
 template <Value* (*kReduce)(Builder&, Value*, const Axes&)>
 Outputs convert_reduce(Builder& b, const OnnxNode& node) {
   Value* x = node.input(0);
-  Shape listed = node.axes("axes", 1, x->rank()).value_or(Shape());
-  if (node.int_attribute("noop_with_empty_axes", 0) == 0 && listed.empty())
-    listed = to_shape(all_axes(x->rank()));
   const bool keeps_dims = node.int_attribute("keepdims", 1) != 0;
-  if (const auto axes = fixed_dims(listed))
+  List list = read_list(b, node, "axes", 1, x->rank()).value_or(List());
+  if (!keeps_dims) list = with_fixed_length(b, list);
+  Shape listed = checked_axes(b, list, x->rank());
+  if (node.int_attribute("noop_with_empty_axes", 0) == 0) {
+    if (listed.empty()) listed = to_shape(all_axes(x->rank()));
+    // A list that may be empty has an entry for each axis.
+    for (int64_t i = 0; !list.length.is_constant() && i < std::ssize(listed); ++i)
+      listed[i] = b.shorten(select(list.length == 0, i, listed[i]));
+  }
+  if (auto axes = fixed_dims(listed)) {
+    std::erase(*axes, -1);
     return keeps_dims ? kReduce(b, x, *axes) : b.squeeze(kReduce(b, x, *axes), *axes);
+  }
 
   // Each axis is split into one that stays and one that is reduced, of which one has size 1.
   Shape kept;
@@ -56,8 +64,7 @@ Outputs convert_reduce(Builder& b, const OnnxNode& node) {
 template <Fn kFn>
 Outputs convert_scan(Builder& b, const OnnxNode& node) {
   Value* x = node.input(0);
-  const Shape given = node.axes("axis", 1, x->rank()).value_or(Shape());
-  if (given.size() != 1) fail("It needs one axis.");
+  const Shape given = checked_axes(b, read_list(b, node.scalar(1).value(), 1), x->rank());
   if (!given[0].is_constant()) {
     // The axes before it, the axis itself, and those after it.
     Shape parts(3, 1);

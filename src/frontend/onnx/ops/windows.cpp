@@ -1,6 +1,7 @@
 #include "frontend/onnx/ops/windows.h"
 
 #include "frontend/onnx/registry.h"
+#include "ir/compose/forks.h"
 #include "ir/compose/resample.h"
 #include "ir/compose/windows.h"
 #include "ir/index_map.h"
@@ -176,10 +177,22 @@ Outputs convert_global_pool(Builder& b, const OnnxNode& node) {
   return kFn == Fn::add ? b.mean(node.input(0), spatial) : b.reduce(kFn, node.input(0), spatial);
 }
 
+/// The length of Col2Im's image_shape, which any of its other lists may tell.
+int64_t count_image_axes(Builder& b, const OnnxNode& node) {
+  constexpr int64_t kMostIfUntold = 4;
+  for (const std::string_view name : {"strides", "dilations", "pads"}) {
+    if (node.has(name)) return std::ssize(node.attribute(name).integers) / (name == "pads" ? 2 : 1);
+  }
+  for (const size_t input : {1, 2}) {
+    if (const auto length = sym::product(b.dims(node.input(input))).constant()) return *length;
+  }
+  return fork_on_length(b, sym::product(node.input(1)->shape()), 1, kMostIfUntold);
+}
+
 Outputs convert_col2im(Builder& b, const OnnxNode& node) {
   Value* x = node.input(0);
-  const Shape spatial = b.sizes_of(node.input(1));
-  const int64_t count = std::ssize(spatial);
+  const int64_t count = count_image_axes(b, node);
+  const Shape spatial = b.sizes_of(b.reshape(node.input(1), {count}));
   const Shape sizes = b.sizes_of(b.reshape(node.input(2), {count}));
   if (x->rank() != 3) fail("It needs 3 axes.");
   const Windows windows = read_windows(node, sizes);
