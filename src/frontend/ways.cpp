@@ -36,6 +36,17 @@ Graph refusing_graph(const Graph& unfinished, std::string_view reason) {
   return graph;
 }
 
+/// The fork on data at which two ways part. Null if they part on entry.
+const Check* data_fork_between(const Graph& graph, const std::vector<bool>& way,
+                               const std::vector<bool>& other) {
+  auto shared = std::ranges::mismatch(way, other).in1 - way.begin();
+  for (const Sizes::Rule& rule : graph.sizes().rules()) {
+    if ((is_fork(rule) || is_data_fork(rule)) && shared-- == 0)
+      return is_data_fork(rule) ? &rule.check : nullptr;
+  }
+  return nullptr;
+}
+
 /// Moves on to the next way. Returns false after the last.
 bool advance(Forks& forks) {
   while (!forks.taken.empty() && !forks.taken.back()) forks.taken.pop_back();
@@ -45,44 +56,83 @@ bool advance(Forks& forks) {
   return true;
 }
 
-[[noreturn]] void refuse_many_ways(const Ways& ways) {
-  std::set<std::string> origins;
-  for (const auto* graphs : {&ways.built, &ways.refusing}) {
-    for (const Graph& graph : *graphs) {
-      for (const Sizes::Rule& rule : graph.sizes().rules()) {
-        if (is_fork(rule)) origins.insert(rule.check.origin);
-      }
+class Search {
+ public:
+  void try_way(const std::function<void(Graph&, Forks&)>& build, Forks& forks) {
+    if (built_.size() + failed_.size() == kMaxWays) refuse_many_ways();
+    Graph graph;
+    try {
+      build(graph, forks);
+    } catch (const Error& error) {
+      if (forks.passed == 0) throw;
+      note_forks(graph);
+      failed_.push_back(
+          {forks.taken, refusing_graph(graph, error.what()), error.what(), graph.nodes().size()});
+      return;
+    }
+    note_forks(graph);
+    if (const Check* fork = data_fork_from_built(forks.taken)) {
+      fail(
+          "Cannot compile {}. Its rank would depend on data. Name its axes, or give its list a "
+          "fixed length.",
+          fork->origin);
+    }
+    built_.push_back({forks.taken, std::move(graph)});
+  }
+
+  Ways finish() {
+    // The way that got furthest is most likely the one that the model was written for.
+    if (built_.empty()) throw Error(std::ranges::max_element(failed_, {}, &Way::node_count)->error);
+    Ways ways;
+    for (Way& way : failed_) {
+      if (data_fork_from_built(way.taken) == nullptr) ways.refusing.push_back(std::move(way.graph));
+    }
+    for (Way& way : built_) ways.built.push_back(std::move(way.graph));
+    return ways;
+  }
+
+ private:
+  struct Way {
+    std::vector<bool> taken;
+    Graph graph;
+    std::string error = {};
+    size_t node_count = 0;  // When the error came.
+  };
+
+  const Check* data_fork_from_built(const std::vector<bool>& taken) const {
+    for (const Way& way : built_) {
+      if (const Check* fork = data_fork_between(way.graph, way.taken, taken)) return fork;
+    }
+    return nullptr;
+  }
+
+  void note_forks(const Graph& graph) {
+    for (const Sizes::Rule& rule : graph.sizes().rules()) {
+      if (is_fork(rule) || is_data_fork(rule)) origins_.insert(rule.check.origin);
     }
   }
-  fail(
-      "The model's ranks depend on its sizes in more than {} ways, at {}. Fix the lengths of its "
-      "lists, or bound its dims to exclude 1.",
-      kMaxWays, join(origins, std::identity()));
-}
+
+  [[noreturn]] void refuse_many_ways() const {
+    fail(
+        "The model's ranks depend on its sizes in more than {} ways, at {}. Fix the lengths of its "
+        "lists, or bound its dims to exclude 1.",
+        kMaxWays, join(origins_, std::identity()));
+  }
+
+  std::vector<Way> built_;
+  std::vector<Way> failed_;
+  std::set<std::string> origins_;
+};
 
 }  // namespace
 
 Ways build_each_way(const std::function<void(Graph&, Forks&)>& build) {
-  Ways ways;
-  std::exception_ptr error;
-  size_t most_nodes = 0;
+  Search search;
   Forks forks;
   do {
-    if (ways.built.size() + ways.refusing.size() == kMaxWays) refuse_many_ways(ways);
-    Graph graph;
-    try {
-      build(graph, forks);
-      ways.built.push_back(std::move(graph));
-    } catch (const Error& reason) {
-      if (forks.passed == 0) throw;
-      // The way that got furthest is most likely the one that the model was written for.
-      if (graph.nodes().size() >= most_nodes) error = std::current_exception();
-      most_nodes = std::max(most_nodes, graph.nodes().size());
-      ways.refusing.push_back(refusing_graph(graph, reason.what()));
-    }
+    search.try_way(build, forks);
   } while (advance(forks));
-  if (ways.built.empty()) std::rethrow_exception(error);
-  return ways;
+  return search.finish();
 }
 
 std::vector<Graph> all_graphs(Ways ways) {

@@ -37,11 +37,13 @@ bool Builder::assume(const sym::Bool& condition) {
 std::optional<bool> Builder::fork(const sym::Bool& condition) {
   const sym::Bool simple = facts().simplify(condition);
   if (simple.is_constant()) return simple.is(true);
-  if (forks_ == nullptr || facts().stage(simple) > 0) return std::nullopt;
+  if (forks_ == nullptr) return std::nullopt;
   if (forks_->passed == forks_->taken.size()) forks_->taken.push_back(true);
   const bool holds = forks_->taken[forks_->passed++];
-  graph_.sizes().add(
-      {Check::Kind::assume, holds ? simple : !simple, origin_, std::string(kForkProblem)});
+  const bool is_on_entry = facts().stage(simple) == 0;
+  graph_.sizes().add({is_on_entry ? Check::Kind::assume : Check::Kind::require,
+                      holds ? simple : !simple, origin_,
+                      std::string(is_on_entry ? kForkProblem : kDataForkProblem)});
   return holds;
 }
 

@@ -44,7 +44,7 @@ class Builder {
   /// Whether the condition may be taken as true. If not, the caller builds the general form.
   bool assume(const sym::Bool& condition);
   /// Whether this graph is for calls where the condition holds. Another graph is built for the
-  /// rest. Nothing, if the condition is not known on entry.
+  /// rest. Nothing inside a function. See compose/forks.h for a condition that depends on data.
   std::optional<bool> fork(const sym::Bool& condition);
   /// The size, under a name of its own if it is too long to build on.
   sym::Int shorten(const sym::Int& size);

@@ -82,7 +82,8 @@ def test_sparse_initializers_and_constants(indices):
         0, helper.make_node("Constant", [], ["k"], sparse_value=sparse(indices))
     )
     x = floats(4, 2, 3)
-    np.testing.assert_allclose(anyshape.compile(model)(x), x + [[0, 4, 0], [0, 0, 6]], atol=1e-6)
+    expected = x + np.array([[0, 4, 0], [0, 0, 6]])
+    np.testing.assert_allclose(anyshape.compile(model)(x), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,8 @@ def test_subgraphs_read_the_inputs_and_attributes_of_their_function():
     power = function("""Power <times, slope> (x) => (y) {
         n = Constant<value_int: int = @times>()
         y = Loop(n, "", x) <body = b (int64 i, bool c, float[?, ?] t) => (bool d, float[?, ?] u) {
-            product = Mul(t, x) u = my.Leaky<slope: float = @slope>(product) d = Identity(c) }> }""")
+            product = Mul(t, x) u = my.Leaky<slope: float = @slope>(product)
+            d = Identity(c) }> }""")
     leaky = function("Leaky <slope> (v) => (w) { w = LeakyRelu<alpha: float = @slope>(v) }")
     nodes = "t = my.Power<times=2, slope=0.5>(x) y = my.Power<times=1, slope=2.0>(t)"
     check(model_of(nodes, leaky, power))

@@ -89,6 +89,26 @@ def test_pad_needs_one_plan(mode):
         engine(X, ints(1, 2, 3), ints(0))
 
 
+def test_pad_of_many_axes():
+    model = model_of("y = Pad(x, pads)", "pads", x="float[a, b, c, d, e, f] x")
+    pads = np.arange(12) % 3
+    check(
+        anyshape.compile(model), model, [(floats(1, 2, 3, 2, 1, 2), p) for p in (pads, pads // 2)]
+    )
+
+
+def test_branches_give_shapes_of_different_lengths():
+    model = model_of(
+        """size = Size(x) ten = Constant<value_int=10>() big = Greater(size, ten)
+        shape = If(big) <
+            then_branch = t () => (int64[?] flat) { flat = Constant<value_ints=[-1]>() },
+            else_branch = e () => (int64[?] rows) { rows = Constant<value_ints=[0, -1]>() }>
+        y = Reshape(x, shape)""",
+        "",
+    )
+    check(anyshape.compile(model), model, [(X,), (floats(2, 2, 1),)])
+
+
 def test_split_needs_a_length_for_each_output():
     model = model_of("y, z = Split<axis=2>(x, split)", "split", outputs="y, z")
     engine = anyshape.compile(model)
@@ -159,8 +179,18 @@ def test_way_that_cannot_compile_fails_only_its_own_calls(reloaded):
 
 def test_rank_from_data_is_refused():
     model = model_of("kept = Unique(shape) y = Reshape(x, kept)", "shape")
-    with pytest.raises(anyshape.Error, match="not known when a call starts"):
+    with pytest.raises(anyshape.Error, match=r'Reshape "y"\. Its rank would depend on data'):
         anyshape.compile(model)
+
+
+def test_rank_from_data_compiles_if_the_model_can_take_only_one():
+    model = model_of(
+        "kept = Unique(shape) r = Reshape(x, kept) y = Transpose<perm=[1, 0]>(r)", "shape"
+    )
+    engine = anyshape.compile(model)
+    check(engine, model, [(X, ints(4, 6)), (X, ints(3, 8, 3))])
+    with pytest.raises(anyshape.Error, match='Reshape "r" gives a rank on this data'):
+        engine(X, ints(2, 3, 4))
 
 
 def test_too_many_ways_are_refused_until_a_length_is_fixed():

@@ -117,7 +117,7 @@ def test_loop_appends_elements_that_grow(axis):
             s1 = SequenceInsert(s0, part) c1 = Identity(c) }}>
         y = ConcatFromSequence<axis={axis}>(all) z = SequenceAt(all, last) }}""")
     engine = check(model, [((3, 4), 3), ((1, 1), 1), ((2, 5), 7), ((1, 6), 2)])
-    with pytest.raises(anyshape.Error, match="empty sequence|sequence of 0"):
+    with pytest.raises(anyshape.Error, match=r"empty sequence|sequence of 0"):
         engine(floats(2, 2), 0)
 
 
@@ -143,6 +143,23 @@ def test_loop_reads_its_list_and_appends_under_a_condition():
             c1 = Identity(c) }>
         y = ConcatFromSequence<axis=0, new_axis=1>(all) count = SequenceLength(all) }""")
     check(model, [((3,), 0), ((3,), 1), ((1,), 5), ((0,), 3)])
+
+
+def test_loop_reads_a_list_that_starts_empty():
+    model = model_of("""g (float[a] x, int64 n, int64 skipped) => (float[?, ?] y) {
+        none = SequenceEmpty()
+        all = Loop(n, yes, none) <body = b (int64 i, bool c, seq(float[?]) s0)
+                => (bool c1, seq(float[?]) s1) {
+            later = Greater(i, skipped)
+            next = If(later) <
+                then_branch = t () => (float[?] u) {
+                    before = SequenceAt(s0, last) u = Sin(before) },
+                else_branch = e () => (float[?] v) { v = Neg(x) }>
+            s1 = SequenceInsert(s0, next) c1 = Identity(c) }>
+        y = ConcatFromSequence<axis=0, new_axis=1>(all) }""")
+    engine = check(model, [((3,), 1, 0), ((3,), 4, 0), ((1,), 5, 2)])
+    with pytest.raises(anyshape.Error, match="position -1 in a sequence of 0"):
+        engine(floats(2), 2, -1)
 
 
 def test_nested_loops_append_to_a_list_that_has_begun():

@@ -120,8 +120,11 @@ void GraphConverter::convert_node(Builder& b, const NodeProto& proto, Scope& sco
       scope.define(proto.outputs[i], results[i]);
     }
   } catch (const Error& error) {
-    fail("Cannot compile {}. {}\n  Its inputs are ({}).", origin, error.what(),
-         join(inputs, [](const Item& item) { return describe(item); }));
+    const std::string message =
+        fmt::format("Cannot compile {}. {}\n  Its inputs are ({}).", origin, error.what(),
+                    join(inputs, [](const Item& item) { return describe(item); }));
+    if (dynamic_cast<const NoElement*>(&error) != nullptr) throw NoElement(message);
+    throw Error(message);
   }
 }
 

@@ -244,39 +244,73 @@ class LoopBuilder {
   bool is_stale_ = false;
 };
 
+class BranchBuilder {
+ public:
+  BranchBuilder(Builder& b, const Items& operands, const BuildItems& then_branch,
+                const BuildItems& else_branch)
+      : b_(b), operands_(operands), then_branch_(then_branch), else_branch_(else_branch) {}
+
+  Items build(Value* condition) {
+    const auto as_function = [this](bool holds) {
+      return [this, holds](Builder& inner, const Values& parameters) {
+        return result_parts(holds, inner, parameters);
+      };
+    };
+    try {
+      return result_items(
+          choose(b_, condition, parts_of(operands_), as_function(true), as_function(false)));
+    } catch (const NoElement&) {
+      if (is_inlined_) throw;
+    }
+    // This is how a loop looks before its list has begun, if its body has `if i > 0: list[-1]`.
+    const sym::Bool holds = b_.condition_of(condition);
+    b_.require(last_built_ ? !holds : holds, "takes a branch that reads an empty sequence");
+    return branch(!last_built_)(b_, operands_);
+  }
+
+ private:
+  const BuildItems& branch(bool holds) const { return holds ? then_branch_ : else_branch_; }
+
+  Values result_parts(bool holds, Builder& inner, const Values& parameters) {
+    last_built_ = holds;
+    is_inlined_ = &inner == &b_;
+    if (is_inlined_) {
+      results_ = branch(holds)(b_, operands_);
+      return {};
+    }
+    auto next = parameters.begin();
+    Items given;
+    for (const Item& operand : operands_) given.push_back(enter(inner, operand, next));
+    Items results = branch(holds)(inner, given);
+    for (Item& result : results) result = leave(inner, result);
+    if (holds) results_ = results;
+    if (results_.size() != results.size())
+      fail("Its branches give {} and {} results.", results_.size(), results.size());
+    for (size_t i = 0; i < results.size(); ++i) widen(results_[i], results[i], "Its branches give");
+    return parts_of(results);
+  }
+
+  Items result_items(const Values& parts) {
+    if (is_inlined_) return results_;
+    auto next = parts.begin();
+    for (Item& item : results_) item = plainly_empty(b_, with_parts(item, next));
+    return results_;
+  }
+
+  Builder& b_;
+  const Items& operands_;
+  const BuildItems& then_branch_;
+  const BuildItems& else_branch_;
+  Items results_;  // Of the inlined branch, or else what those of both branches have in common.
+  bool last_built_ = true;
+  bool is_inlined_ = false;
+};
+
 }  // namespace
 
 Items choose_items(Builder& b, Value* condition, const Items& operands,
                    const BuildItems& then_branch, const BuildItems& else_branch) {
-  std::optional<Items> inlined;
-  std::optional<Items> merged;
-  const auto as_function = [&](const BuildItems& branch) {
-    return [&, build = &branch](Builder& inner, const Values& parameters) {
-      if (&inner == &b) {
-        inlined = (*build)(b, operands);
-        return Values();
-      }
-      auto next = parameters.begin();
-      Items given;
-      for (const Item& operand : operands) given.push_back(enter(inner, operand, next));
-      Items results = (*build)(inner, given);
-      for (Item& result : results) result = leave(inner, result);
-      if (!merged) merged = results;
-      if (merged->size() != results.size())
-        fail("Its branches give {} and {} results.", merged->size(), results.size());
-      for (size_t i = 0; i < results.size(); ++i)
-        widen((*merged)[i], results[i], "Its branches give");
-      return parts_of(results);
-    };
-  };
-  const Values parts =
-      choose(b, condition, parts_of(operands), as_function(then_branch), as_function(else_branch));
-  if (inlined) return *inlined;
-  auto next = parts.begin();
-  Items results;
-  for (const Item& item : merged.value())
-    results.push_back(plainly_empty(b, with_parts(item, next)));
-  return results;
+  return BranchBuilder(b, operands, then_branch, else_branch).build(condition);
 }
 
 Items repeat_items(Builder& b, Value* condition, const Items& state, const Items& fixed,

@@ -4,6 +4,7 @@
 #include <optional>
 #include <variant>
 
+#include "anyshape/error.h"
 #include "ir/graph.h"
 
 namespace anyshape::onnx {
@@ -43,6 +44,12 @@ struct Optional {
 
 using Item = std::variant<Value*, Sequence, Optional>;
 using Items = std::vector<Item>;
+
+/// An operator needs an element of a sequence that never has one. That is an error only on a call
+/// that reaches the operator.
+struct NoElement : Error {
+  using Error::Error;
+};
 
 /// "f32[batch, 3]", "a sequence of float32" or "none".
 std::string describe(const Item& item);

@@ -24,8 +24,12 @@ void restate(Builder& b, const sym::Bool& condition) {
   b.require(condition, "got a sequence whose sizes do not match its data");
 }
 
+[[noreturn]] void refuse_empty() {
+  throw NoElement("It needs an element, but its sequence is empty.");
+}
+
 const SharedDims& shared_of(const Packed& packed) {
-  if (!packed.shared) fail("It needs an element, but its sequence is empty.");
+  if (!packed.shared) refuse_empty();
   return *packed.shared;
 }
 
@@ -269,7 +273,7 @@ std::optional<SharedDims> shared_by_both(const std::optional<SharedDims>& a,
 }
 
 Value* element_at(Builder& b, const Sequence& sequence, const Int& position) {
-  if (is_always_empty(sequence)) fail("It needs an element, but its sequence is empty.");
+  if (is_always_empty(sequence)) refuse_empty();
   const Int at = checked(b, sequence, position, false);
   if (const auto* chunks = std::get_if<Chunks>(&sequence.form)) return chunk_at(b, *chunks, at);
   const auto* listed = std::get_if<Listed>(&sequence.form);
@@ -294,7 +298,7 @@ Sequence insert_at(Builder& b, const Sequence& sequence, const Int& position, Va
 }
 
 Sequence erase_at(Builder& b, const Sequence& sequence, const Int& position) {
-  if (is_always_empty(sequence)) fail("It needs an element, but its sequence is empty.");
+  if (is_always_empty(sequence)) refuse_empty();
   const Int at = checked(b, sequence, position, false);
   if (std::holds_alternative<Listed>(sequence.form) && at.is_constant()) {
     Listed elements = std::get<Listed>(sequence.form);
@@ -329,6 +333,7 @@ Sequence split_by_lengths(Builder& b, Value* x, int64_t axis, Value* lengths) {
 }
 
 Value* join_elements(Builder& b, const Sequence& sequence, int64_t axis, bool adds_axis) {
+  if (is_always_empty(sequence)) refuse_empty();
   b.require(length_of(b, sequence) > 0, "cannot join an empty sequence");
   if (const auto* listed = std::get_if<Listed>(&sequence.form))
     return join_listed(b, *listed, axis, adds_axis);

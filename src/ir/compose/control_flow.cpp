@@ -132,6 +132,12 @@ std::vector<Value*> add_control(Builder& b, std::unique_ptr<Control> op,
   return results;
 }
 
+/// Such lists are often shapes. Merged, their length would be data, and could decide no rank.
+bool are_lists_of_other_lengths(const Closure& closure, const Value* a, const Value* b) {
+  return a->dtype() == DType::i64 && a->rank() == 1 && !same(a->dim(0), b->dim(0)) &&
+         closure.is_outer(a->dim(0)) && closure.is_outer(b->dim(0));
+}
+
 void expect_alike(const Value* a, const Value* b, std::string_view what) {
   if (a->dtype() != b->dtype() || a->rank() != b->rank()) {
     fail("{} {} and {}, which differ in type or rank.", what, to_string(a->type()),
@@ -153,7 +159,9 @@ std::vector<Value*> choose(Builder& b, Value* condition, const std::vector<Value
   const Closure closure(b, operands, {});
   const std::vector<Value*> passed = closure.operands(condition);
   auto op = std::make_unique<If>();
-  const auto same_ranks = [](const Value* x, const Value* y) { return x->rank() == y->rank(); };
+  const auto can_merge = [&](const Value* x, const Value* y) {
+    return x->rank() == y->rank() && !are_lists_of_other_lengths(closure, x, y);
+  };
   std::exception_ptr error;
   try {
     op->then_branch = closure.build(then_branch);
@@ -162,8 +170,9 @@ std::vector<Value*> choose(Builder& b, Value* condition, const std::vector<Value
     error = std::current_exception();  // A branch may make sense only where its condition holds.
   }
   if (error || !std::ranges::equal(op->then_branch.graph->outputs(),
-                                   op->else_branch.graph->outputs(), same_ranks)) {
-    if (const std::optional<bool> holds = formula ? b.fork(sym::Bool(*formula)) : std::nullopt)
+                                   op->else_branch.graph->outputs(), can_merge)) {
+    const bool may_fork = formula && b.facts().stage(b.facts().simplify(*formula)) == 0;
+    if (const std::optional<bool> holds = may_fork ? b.fork(sym::Bool(*formula)) : std::nullopt)
       return inlined(*holds);
     if (error) std::rethrow_exception(error);
   }

@@ -11,7 +11,7 @@ using BuildFunction =
     std::function<std::vector<Value*>(Builder&, const std::vector<Value*>& parameters)>;
 
 /// The results of one of two functions of the operands. Sizes on which they differ are new symbols.
-/// If their ranks differ, the graph forks.
+/// If their ranks differ, or the lengths of lists that may be shapes, the graph forks.
 std::vector<Value*> choose(Builder& b, Value* condition, const std::vector<Value*>& operands,
                            const BuildFunction& then_branch, const BuildFunction& else_branch);
 

@@ -10,9 +10,7 @@ int64_t fork_on_length(Builder& b, const sym::Int& length, int64_t least, int64_
   for (int64_t count = least; count < most; ++count) {
     const std::optional<bool> is_reached = b.fork(length <= count);
     if (!is_reached) {
-      fail(
-          "Its rank follows the length of a list, which is not known when a call starts or varies "
-          "inside a loop. Give the list a fixed length.");
+      fail("Its rank follows the length of a list, which must be fixed inside a branch or loop.");
     }
     if (*is_reached) return count;
   }

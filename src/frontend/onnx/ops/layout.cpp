@@ -43,7 +43,7 @@ Outputs convert_squeeze(Builder& b, const OnnxNode& node) {
   Shape chosen = node.axes("axes", 1, x->rank()).value_or(Shape());
   for (const int64_t axis : chosen.empty() ? all_axes(x->rank()) : Axes()) {
     const std::optional<bool> is_one = b.fork(x->dim(axis) == 1);
-    if (!is_one) fail("It names no axes, so its rank would depend on data. Name the axes.");
+    if (!is_one) fail("It names no axes, so its rank would vary inside a branch or loop.");
     if (*is_one) chosen.emplace_back(axis);
   }
   if (const auto axes = fixed_dims(chosen)) return b.squeeze(x, *axes);
@@ -126,6 +126,15 @@ std::pair<Shape, Shape> pad_amounts(Builder& b, const OnnxNode& node, const Int&
   return {std::move(before), half(count)};
 }
 
+/// Names a size that is a sum of sizes from data. A product of several such sums has too many
+/// terms.
+Value* with_named_size(Builder& b, Value* x, int64_t axis) {
+  Sizes& sizes = b.graph().sizes();
+  const Int name = sizes.unused_symbol("t");
+  sizes.define(name, max(x->dim(axis), 0));
+  return b.slice(x, axis, 0, name);
+}
+
 Outputs convert_pad(Builder& b, const OnnxNode& node) {
   Value* x = node.input(0);
   const auto mode =
@@ -147,6 +156,7 @@ Outputs convert_pad(Builder& b, const OnnxNode& node) {
     // Cropping comes first, and changes what the other modes repeat.
     x = pad(b, x, axis, min(before, 0), min(after, 0), PadMode::constant, fill);
     x = pad(b, x, axis, max(before, 0), max(after, 0), mode, fill);
+    if (x->rank() > 3 && b.facts().stage(max(before, after)) > 0) x = with_named_size(b, x, axis);
   }
   return x;
 }

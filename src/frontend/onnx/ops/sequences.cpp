@@ -163,6 +163,8 @@ Outputs convert_get_element(Builder& b, const OnnxNode& node) {
   if (std::holds_alternative<Sequence>(node.item(0))) return Items{node.item(0)};
   const auto* optional = std::get_if<Optional>(&node.item(0));
   if (optional == nullptr) return node.input(0);
+  if (optional->holds_tensor && is_always_empty(optional->content))
+    throw NoElement("It got an optional that holds nothing.");
   b.require(optional->holds_tensor ? length_of(b, optional->content) > 0
                                    : b.condition_of(optional->is_present),
             "got an optional that holds nothing");
