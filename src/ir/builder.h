@@ -49,6 +49,7 @@ class Builder {
   /// The size, under a name of its own if it is too long to build on.
   sym::Int shorten(const sym::Int& size);
   /// The elements of an integer tensor of fixed shape. Those that depend on data are read from it.
+  /// A vector whose length varies forks the graph.
   Shape sizes_of(Value* x);
   /// The value of a bool scalar.
   sym::Bool condition_of(Value* x);

@@ -125,7 +125,8 @@ class Scanner {
       : node_(node),
         first_(first),
         scanned_(node.int_attribute("num_scan_inputs")),
-        carried_(static_cast<int64_t>(node.input_count()) - first - std::max<int64_t>(scanned_, 0)),
+        carried_(static_cast<int64_t>(node.input_count()) - first -
+                 std::clamp<int64_t>(scanned_, 0, INT32_MAX)),
         collected_(std::ssize(node.graph_attribute("body").outputs) - carried_) {
     if (scanned_ < 1 || carried_ < 0 || collected_ < 0)
       fail("Its num_scan_inputs does not suit its inputs.");
