@@ -57,12 +57,25 @@ const Shape* Placement::strides(const Value* x) const {
 }
 
 bool Placement::is_spare(const Value* x) const {
-  return is_computed(x) && readers_.contains(x) && readers_.at(x).size() == 1;
+  if (!is_computed(x) || !readers_.contains(x) || readers_.at(x).size() != 1) return false;
+  // Writing to a concat would change the parts that lie in it.
+  return x->made_by<Concat>() == nullptr ||
+         std::ranges::all_of(x->node()->inputs(), [&](const Value* part) {
+           return concat(part) == nullptr || is_spare(part);
+         });
 }
 
 const Node* Placement::concat(const Value* x) const {
-  const Node* reader = is_spare(x) ? readers_.at(x)[0] : nullptr;
-  return reader != nullptr && reader->as<Concat>() != nullptr ? reader : nullptr;
+  if (!is_computed(x) || !readers_.contains(x)) return nullptr;
+  const Node* found = nullptr;
+  for (const Node* reader : readers_.at(x)) {
+    // An output or a reshape is better off dense.
+    if (reader == nullptr || reader->as<Reshape>() != nullptr) return nullptr;
+    if (reader->as<Concat>() == nullptr) continue;
+    if (found != nullptr) return nullptr;
+    found = reader;
+  }
+  return found;
 }
 
 bool Placement::is_only_matmul_depth(const Node& reshape) const {

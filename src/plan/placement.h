@@ -14,7 +14,7 @@ class Placement {
   /// Strides under which the one transpose that reads the value is dense, as when attention merges
   /// its heads. Null if there are none.
   const Shape* strides(const Value* x) const;
-  /// The concat that is the value's one reader, if the value can be computed right into it.
+  /// The one concat that reads the value, if the value can be computed right into it.
   const Node* concat(const Value* x) const;
   /// Whether a reshape only merges the last axes of the left side of matmuls, which can read them
   /// as they are.

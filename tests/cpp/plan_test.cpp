@@ -35,6 +35,13 @@ TEST(Schedule, ComputesPartsRightIntoTheirConcat) {
   EXPECT_EQ(count_jobs("graph(x: f32[n, 4]) { return concat(exp(x), neg(x), axis=1) }"), 2);
 }
 
+TEST(Schedule, KeepsAPartThatOthersReadWhenItsConcatIsScatteredInto) {
+  const std::string start =
+      "graph(x: f32[n, 4], u: f32[n]) { y = exp(x) z = concat(y, neg(x), axis=1) ";
+  EXPECT_EQ(count_jobs(start + "return z, abs(y) }"), 3);
+  EXPECT_EQ(count_jobs(start + "return scatter(z, u, index=[$0, 1]), abs(y) }"), 5);
+}
+
 TEST(Schedule, CopiesThePastOnlyWhenThereIsNoRoom) {
   const Graph graph =
       fused("graph(past: f32[4, n], x: f32[4, 1]) { return concat(past, exp(x), axis=1) }");

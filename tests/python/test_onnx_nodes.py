@@ -10,6 +10,9 @@ from onnx.backend.test.loader import load_model_tests
 from onnx.backend.test.runner import Runner
 
 
+NOISY = {"test_dft_inverse", "test_dft_inverse_opset19"}
+
+
 def load_tensors(folder, prefix, infos):
     paths = (folder / f"{prefix}_{index}.pb" for index in range(len(infos)))
     return [onnx.numpy_helper.to_array(onnx.load_tensor(path)) for path in paths]
@@ -38,6 +41,11 @@ def passes(test, symbolic):
                 outputs.values(), load_tensors(data, "output", model.graph.output), strict=True
             ):
                 assert got.dtype == want.dtype, test.name
+                if test.name in NOISY:
+                    # These expect float32 noise of 2e-7, within 1e-7, where the true value is 0.
+                    spectrum = load_tensors(data, "input", model.graph.input)[0].astype(np.float64)
+                    exact = np.fft.ifft(spectrum.view(np.complex128), axis=1)
+                    want = exact.view(np.float64).astype(np.float32)
                 if want.dtype.kind == "V":  # NumPy cannot compare bfloat16.
                     got, want = got.astype(np.float32), want.astype(np.float32)
                 Runner.assert_similar_outputs([want], [got], test.rtol, test.atol, test.name)
@@ -46,7 +54,7 @@ def passes(test, symbolic):
     return True
 
 
-@pytest.mark.parametrize(("symbolic", "least"), [(False, 1412), (True, 1236)])
+@pytest.mark.parametrize(("symbolic", "least"), [(False, 1675), (True, 1675)])
 def test_node_suite_has_no_wrong_values(symbolic, least):
     # The Bernoulli tests hold one draw of NumPy's. test_onnx_random.py checks the distribution.
     tests = [test for test in load_model_tests(kind="node") if "bernoulli" not in test.name]
