@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "ir/index_map.h"
+#include "passes/constant_matrix.h"
 #include "passes/passes.h"
 #include "passes/rewrite.h"
 
@@ -18,30 +19,13 @@ Value* as_sum_of_products(Builder& b, Value* left, Value* right) {
 }
 
 Value* with_packed_weights(Builder& b, Value* left, const Value* right, ConstantPool& pool) {
-  const auto* view = right->made_by<View>();
-  const Value* source = view != nullptr ? right->operand(0) : right;
-  const auto* constant = source->made_by<Constant>();
-  if (constant == nullptr) return nullptr;
-
-  const int64_t rank = right->rank();
-  const Affine address = *as_affine(
-      dot(view != nullptr ? view->index : index_range(0, rank), dense_strides(source->shape())),
-      rank);
-  for (int64_t axis = 0; axis < rank - 2; ++axis) {
-    if (!address.steps[axis].is(0) && !right->dim(axis).is(1)) return nullptr;
-  }
-  const auto recipe = fixed_dims({right->dim(-2), right->dim(-1), address.steps[rank - 2],
-                                  address.steps[rank - 1], address.offset});
-  if (!recipe) return nullptr;
-  const int64_t depth = (*recipe)[0];
-  const int64_t columns = (*recipe)[1];
-  const Tensor panels = pool.derive(constant->value, *recipe, [&] {
-    Tensor packed(DType::f32, {ceil_div(columns, Linear::kPanelWidth), depth, Linear::kPanelWidth});
-    const std::byte* first = constant->value.data() + (*recipe)[4] * size_of(DType::f32);
-    Linear::pack(packed.data<float>(), first, depth, columns, (*recipe)[2], (*recipe)[3]);
-    return packed;
+  const std::optional<ConstantMatrix> matrix = ConstantMatrix::behind(right);
+  if (!matrix) return nullptr;
+  const Tensor panels = pool.derive(matrix->source, matrix->recipe("panels"), [&] {
+    return Linear::packed(matrix->address(0, 0), matrix->depth, matrix->columns, matrix->row_stride,
+                          matrix->column_stride);
   });
-  return b.add(Linear(columns), {left, b.constant(panels)});
+  return b.add(Linear(matrix->columns), {left, b.constant(panels)});
 }
 
 }  // namespace

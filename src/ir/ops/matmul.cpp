@@ -71,6 +71,13 @@ void Linear::pack(float* panels, const std::byte* matrix, int64_t depth, int64_t
   }
 }
 
+Tensor Linear::packed(const std::byte* matrix, int64_t depth, int64_t columns, int64_t row_stride,
+                      int64_t column_stride) {
+  Tensor panels(DType::f32, {ceil_div(columns, kPanelWidth), depth, kPanelWidth});
+  pack(panels.data<float>(), matrix, depth, columns, row_stride, column_stride);
+  return panels;
+}
+
 std::vector<Type> Linear::infer(const Operands& operands) const {
   operands.expect_count(2);
   const Type& a = operands[0];

@@ -24,6 +24,9 @@ struct Linear final : Op {
   /// Writes the panels of a matrix. Its strides count elements, and it may be unaligned.
   static void pack(float* panels, const std::byte* matrix, int64_t depth, int64_t columns,
                    int64_t row_stride, int64_t column_stride);
+  /// The same, into a new tensor.
+  static Tensor packed(const std::byte* matrix, int64_t depth, int64_t columns, int64_t row_stride,
+                       int64_t column_stride);
 
   std::string_view name() const override { return "linear"; }
   std::vector<Attribute> attributes() override { return {{"columns", &columns}}; }
