@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include "anyshape/tensor.h"
 
 namespace anyshape {
 
@@ -15,12 +16,24 @@ struct Bounds {
   std::optional<int64_t> max = {};
 };
 
+/// The inputs of one typical call.
+struct CalibrationFeed {
+  std::map<std::string, Tensor> named = {};
+  std::vector<Tensor> positional = {};  ///< The first of the engine's inputs, in order.
+};
+
 struct CompileOptions {
   /// Bounds for every input axis that the model gives this name.
   std::map<std::string, Bounds> dims = {};
   /// Bounds for each axis of the input of this name.
   std::map<std::string, std::vector<Bounds>> inputs = {};
+  /// "fp32", "fp16", "bf16", "int16", "int8" or "int4".
   std::string precision = "fp32";
+  /// Calls of any shapes, from which a narrow precision learns the ranges of values.
+  std::vector<CalibrationFeed> calibration = {};
+  /// Keeps precise whichever layers it takes for each output's relative L2 error on those calls to
+  /// stay within this.
+  std::optional<double> max_error = {};
   std::string device = "cpu";
   /// By default, the cores that affinity, the container's quota and OMP_NUM_THREADS allow.
   std::optional<int> threads = {};

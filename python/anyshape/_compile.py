@@ -1,12 +1,12 @@
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from . import _native
 from ._engine import Engine, Path
 from ._errors import Error
-from ._options import DimBounds, Input, compile_options
+from ._options import DimBounds, Input, add_calibration, compile_options
 
 if TYPE_CHECKING:
     from torch.export import ExportedProgram
@@ -35,6 +35,8 @@ def compile(
     dims: Mapping[str, DimBounds] | None = None,
     inputs: Mapping[str, Input] | None = None,
     precision: str = "fp32",
+    calibration: Iterable[object] | None = None,
+    max_error: float | None = None,
     device: str = "cpu",
     threads: int | None = None,
 ) -> Engine:
@@ -45,7 +47,11 @@ def compile(
             is not changed.
         dims: Bounds by dim name, as (min, opt, max), (min, max) or one size. None are needed.
         inputs: Bounds by input name.
-        precision: "fp32".
+        precision: "fp32", "fp16", "bf16", "int16", "int8" or "int4".
+        calibration: Typical calls of any shapes, each a dict by input name or a tuple of inputs.
+            None are needed.
+        max_error: Keeps precise whichever layers it takes for each output's relative L2 error on
+            those calls to stay within this.
         device: "cpu".
         threads: By default, the cores that affinity, the container and OMP_NUM_THREADS allow.
 
@@ -53,6 +59,7 @@ def compile(
         Error: If the model or an option is invalid or not supported.
     """
     options = compile_options(dims, inputs, precision, device, threads)
+    add_calibration(options, calibration, max_error)
     if isinstance(model, str | os.PathLike):
         return Engine(_native.compile_file(model, options))
     if isinstance(model, ModelProto):

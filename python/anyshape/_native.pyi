@@ -13,9 +13,13 @@ class CompileOptions:
     dims: dict[str, Bounds]
     inputs: dict[str, list[Bounds]]
     precision: str
+    max_error: float | None
     device: str
     threads: int | None
     use_openmp: bool
+    def add_calibration(
+        self, positional: tuple[object, ...], named: dict[str, object], /
+    ) -> None: ...
 
 class TensorInfo:
     name: str

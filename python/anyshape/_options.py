@@ -1,9 +1,11 @@
 """Checks the types of options. The native code checks their meaning."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import TypeVar
+
+import numpy as np
 
 from . import _native
 from ._errors import Error
@@ -93,3 +95,37 @@ def compile_options(
     options.device = str(device)
     options.threads = thread_count(threads)
     return options
+
+
+def add_calibration(
+    options: _native.CompileOptions, feeds: Iterable[object] | None, max_error: float | None
+) -> None:
+    """Each feed is a dict by input name, a tuple of inputs in order, or the only input."""
+    if not isinstance(max_error, Real | None):
+        raise Error(f"max_error must be a number, but got {max_error!r}.")
+    options.max_error = None if max_error is None else float(max_error)
+    for feed in list_feeds(feeds):
+        if isinstance(feed, Mapping):
+            named = _by_name("A calibration feed", feed)
+            options.add_calibration((), {name: _typed(x) for name, x in named.items()})
+        else:
+            options.add_calibration(
+                tuple(map(_typed, feed if isinstance(feed, tuple) else [feed])), {}
+            )
+
+
+def list_feeds(feeds: Iterable[object] | None) -> list[object]:
+    if feeds is None:
+        return []
+    if (
+        isinstance(feeds, Mapping | str)
+        or not isinstance(feeds, Iterable)
+        or hasattr(feeds, "shape")
+    ):
+        raise Error(f"calibration must be a list of feeds, but got {type(feeds).__name__}.")
+    return list(feeds)
+
+
+def _typed(value: object) -> object:
+    """Plain numbers and lists take the types that NumPy gives them."""
+    return np.asarray(value) if isinstance(value, Real | list) else value

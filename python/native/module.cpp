@@ -64,6 +64,19 @@ nb::list run(Runner& runner, const nb::tuple& positional, const nb::dict& named,
   return arrays;
 }
 
+void add_calibration(CompileOptions& options, const nb::tuple& positional, const nb::dict& named) {
+  // These are copies, because options may be destroyed without the GIL.
+  const auto copy = [](nb::handle value, const std::string& name) {
+    return to_tensor(value, {name, DType::f32, {}}).clone();
+  };
+  CalibrationFeed feed;
+  for (const nb::handle value : positional)
+    feed.positional.push_back(copy(value, fmt::format("number {}", feed.positional.size() + 1)));
+  for (const auto [key, value] : named)
+    feed.named[nb::cast<std::string>(key)] = copy(value, nb::cast<std::string>(key));
+  options.calibration.push_back(std::move(feed));
+}
+
 Engine compile_program(std::string_view json, const nb::dict& tensors,
                        const CompileOptions& options) {
   // These keep Python's objects alive, and the engine gets copies.
@@ -115,6 +128,8 @@ void define(nb::module_& m) {
       .def_rw("dims", &CompileOptions::dims)
       .def_rw("inputs", &CompileOptions::inputs)
       .def_rw("precision", &CompileOptions::precision)
+      .def_rw("max_error", &CompileOptions::max_error, nb::arg().none())
+      .def("add_calibration", add_calibration)
       .def_rw("device", &CompileOptions::device)
       .def_rw("use_openmp", &CompileOptions::use_openmp)
       .def_rw("threads", &CompileOptions::threads, nb::arg().none());

@@ -19,6 +19,7 @@ double milliseconds_since(Clock::time_point start) {
 }  // namespace
 
 int bench_command(const Arguments& arguments) {
+  protect(arguments.model, arguments.trace);
   const Clock::time_point opening = Clock::now();
   const auto executable = open_executable(arguments);
   fmt::print("Ready in {:.1f} ms on cpu ({}), threads: {}\n", milliseconds_since(opening),

@@ -12,20 +12,22 @@
 #include "runtime/engine_file.h"
 
 namespace anyshape::cli {
-namespace {
 
 void protect(const std::filesystem::path& source, const std::filesystem::path& output) {
   std::error_code missing;
   if (std::filesystem::equivalent(source, output, missing)) {
-    fail("Writing {} would replace a file that this command reads. Name another with -o.",
+    fail("Writing {} would replace a file that this command reads. Name another.",
          quote(output.string()));
   }
 }
 
-}  // namespace
-
 std::shared_ptr<const Executable> open_executable(const Arguments& arguments) {
   if (is_engine_file(arguments.model)) {
+    const CompileOptions& options = arguments.options;
+    if (options.precision != "fp32" || !options.calibration.empty() || options.max_error) {
+      fail("{} is a saved engine, so its precision is set. Choose it when compiling.",
+           quote(arguments.model.string()));
+    }
     return std::make_shared<Executable>(read_engine_file(arguments.model),
                                         arguments.options.threads);
   }
@@ -54,6 +56,7 @@ int compile_command(const Arguments& arguments) {
                                            ? arguments.model.filename().replace_extension(".engine")
                                            : arguments.output;
   protect(arguments.model, output);
+  for (const std::filesystem::path& feed : arguments.calibration) protect(feed, output);
   compile(arguments.model, arguments.options).save(output);
   fmt::print("Wrote {}\n", output.string());
   return 0;

@@ -12,6 +12,7 @@ struct Arguments {
   std::filesystem::path output;
   CompileOptions options;
   std::vector<std::string> inputs;  // Each NAME=FILE.
+  std::vector<std::filesystem::path> calibration;
   bool graph = false;
   bool profile = false;
   std::filesystem::path trace;
@@ -21,6 +22,8 @@ struct Arguments {
   double seconds = 2;
 };
 
+/// Throws Error if writing `output` would replace `source`.
+void protect(const std::filesystem::path& source, const std::filesystem::path& output);
 /// Compiles the model, or loads it if it is a saved engine.
 std::shared_ptr<const Executable> open_executable(const Arguments& arguments);
 Feed read_inputs(const Engine& engine, const Arguments& arguments);

@@ -6,6 +6,7 @@
 #include "anyshape/error.h"
 #include "cli/bounds_text.h"
 #include "cli/commands.h"
+#include "cli/npy.h"
 
 namespace anyshape::cli {
 namespace {
@@ -26,10 +27,7 @@ class CommandLine {
         ->add_option("-o,--output", arguments_.output,
                      "The engine to write (default: the model's name with .engine)")
         ->type_name("FILE");
-    compile
-        ->add_option("--precision", arguments_.options.precision,
-                     "The precision of weights and arithmetic")
-        ->capture_default_str();
+    add_precision(compile);
     compile->add_option("--device", arguments_.options.device, "Where the engine runs")
         ->capture_default_str();
 
@@ -42,11 +40,13 @@ class CommandLine {
 
     CLI::App* inspect = add("inspect", "Show shapes, checks, kernels and memory", inspect_command);
     add_bounds(inspect);
+    add_precision(inspect);
     inspect->add_flag("--graph", arguments_.graph, "Print the optimized graphs instead");
 
     CLI::App* verify =
         add("verify", "Compare with the reference evaluator over sampled shapes", verify_command);
     add_sampling(verify);
+    add_precision(verify);
     verify->add_option("--samples", arguments_.samples, "How many calls to compare")
         ->check(CLI::PositiveNumber)
         ->capture_default_str();
@@ -57,6 +57,7 @@ class CommandLine {
     CLI::App* bench =
         add("bench", "Time calls of sampled shapes, or of the given inputs", bench_command);
     add_sampling(bench);
+    add_precision(bench);
     add_inputs(bench);
     bench->add_flag("--profile", arguments_.profile, "Also print the time and work of each kernel");
     bench->add_option("--trace", arguments_.trace, "Also write a trace that Perfetto opens")
@@ -72,6 +73,8 @@ class CommandLine {
     } catch (const CLI::ParseError& error) {
       return app_.exit(error) == 0 ? 0 : kUsageError;
     }
+    for (const std::filesystem::path& feed : arguments_.calibration)
+      arguments_.options.calibration.push_back({read_npz(feed)});
     return command_(arguments_);
   }
 
@@ -105,6 +108,18 @@ class CommandLine {
                  add_dim);
     add_repeated(app, "--shape", "INPUT=MIN:OPT:MAX",
                  "Bounds for an input, as in x=1x16:4x64:8x512", add_shape);
+  }
+
+  void add_precision(CLI::App* app) {
+    app->add_option("--precision", arguments_.options.precision,
+                    "fp32, fp16, bf16, int16, int8 or int4")
+        ->capture_default_str();
+    app->add_option("--calibration", arguments_.calibration,
+                    "The inputs of one typical call. Give several")
+        ->type_name("FILE.npz");
+    app->add_option_function<double>(
+        "--max-error", [this](double bound) { arguments_.options.max_error = bound; },
+        "Keep precise the layers that this relative error on those calls needs");
   }
 
   void add_threads(CLI::App* app) {

@@ -120,6 +120,36 @@ Tensor read_npy(const std::filesystem::path& path) {
   }
 }
 
+std::map<std::string, Tensor> read_npz(const std::filesystem::path& path) {
+  map_file(path);  // For its message about a file that cannot be opened.
+  const std::unique_ptr<zip_t, decltype(&zip_discard)> archive(
+      zip_open(path.c_str(), ZIP_RDONLY, nullptr), zip_discard);
+  if (archive == nullptr)
+    fail("{} is not an .npz archive. Save a feed with numpy.savez.", quote(path.string()));
+  std::map<std::string, Tensor> tensors;
+  for (int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
+    zip_stat_t entry;
+    const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(
+        zip_fopen_index(archive.get(), i, 0), zip_fclose);
+    if (file == nullptr || zip_stat_index(archive.get(), i, 0, &entry) != 0)
+      fail("Cannot read {}: {}.", quote(path.string()), zip_strerror(archive.get()));
+    try {
+      const std::shared_ptr<void> bytes = allocate(static_cast<int64_t>(entry.size));
+      // Reading on to the end is what checks the checksum.
+      char more = 0;
+      if (zip_fread(file.get(), bytes.get(), entry.size) != entry.size ||
+          zip_fread(file.get(), &more, 1) != 0)
+        fail("It is damaged.");
+      std::string_view name = entry.name;
+      if (name.ends_with(".npy")) name.remove_suffix(4);
+      tensors.emplace(name, parse_npy({static_cast<const char*>(bytes.get()), entry.size}));
+    } catch (const Error& error) {
+      fail("Cannot read {} in {}. {}", quote(entry.name), quote(path.string()), error.what());
+    }
+  }
+  return tensors;
+}
+
 void write_npz(const std::filesystem::path& path, std::span<const TensorInfo> names,
                std::span<const Tensor> tensors) {
   for (const TensorInfo& output : names) {

@@ -12,6 +12,9 @@ namespace anyshape::cli {
 /// Takes either byte order, and C or Fortran layout.
 Tensor read_npy(const std::filesystem::path& path);
 
+/// By the names that numpy.savez was given.
+std::map<std::string, Tensor> read_npz(const std::filesystem::path& path);
+
 /// Replaces the file whole, or not at all.
 void write_npz(const std::filesystem::path& path, std::span<const TensorInfo> names,
                std::span<const Tensor> tensors);

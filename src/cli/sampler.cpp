@@ -167,9 +167,7 @@ double Sampler::matmul_flops() const {
   double flops = 0;
   for (const Job& job : plan_.schedule().stages[0].jobs) {
     for (const Node* matmul : find_matmuls(*job.body)) {
-      flops +=
-          2 * static_cast<double>(sym::evaluate(
-                  sym::product(matmul->output()->shape()) * matmul->input(0)->dim(-1), values));
+      flops += static_cast<double>(sym::evaluate(count_operations(*matmul), values));
     }
   }
   return flops;

@@ -8,32 +8,11 @@
 #include "ir/compose/forks.h"
 #include "ir/evaluate.h"
 #include "runtime/compile.h"
+#include "runtime/difference.h"
 #include "runtime/engine_file.h"
 
 namespace anyshape::cli {
 namespace {
-
-/// The relative L2 error. It is infinite if shapes, integers, NaNs or infinities differ.
-double relative_error(const Tensor& actual, const Tensor& expected) {
-  if (actual.shape() != expected.shape() || actual.dtype() != expected.dtype()) return HUGE_VAL;
-  double error = 0;
-  double norm = 0;
-  for (int64_t i = 0; i < expected.element_count(); ++i) {
-    if (!is_float(expected.dtype())) {
-      if (read_element<int64_t>(actual, i) != read_element<int64_t>(expected, i)) return HUGE_VAL;
-      continue;
-    }
-    const auto a = read_element<double>(actual, i);
-    const auto b = read_element<double>(expected, i);
-    if (std::isfinite(a) && std::isfinite(b)) {
-      error += (a - b) * (a - b);
-      norm += b * b;
-    } else if (a != b && !(std::isnan(a) && std::isnan(b))) {
-      return HUGE_VAL;
-    }
-  }
-  return error == 0 ? 0 : std::sqrt(error / norm);
-}
 
 /// The outputs of a call, or why it was refused.
 struct Outcome {
@@ -131,7 +110,8 @@ int verify_command(const Arguments& arguments) {
     const std::string refusal = actual.refusal + expected.refusal;
     double error = refusal.empty() ? 0 : HUGE_VAL;
     for (size_t i = 0; refusal.empty() && i < actual.outputs.size(); ++i)
-      error = std::max(error, relative_error(actual.outputs[i], expected.outputs[i]));
+      error = std::max(error,
+                       Difference().add(actual.outputs[i], expected.outputs[i]).relative_error());
     const bool agrees = error <= arguments.tolerance;
     ++compared;
     failed += agrees ? 0 : 1;

@@ -81,20 +81,22 @@ class AttentionKernel final : public ThreadedKernel {
 
     std::array<int64_t, kMaxRows> query_rows{};
     std::array<int64_t, kMaxRows> weight_rows{};
-    for (int64_t i = 0; i < height; ++i) weight_rows[i] = i * padded(keys);
-    Product score{0,      keys,        depth, nullptr, nullptr, 0, key_panels, depth * kMaxLanes,
-                  scores, padded(keys)};
-    Product mix{
-        0,    width,        keys, weights, weight_rows.data(), 1, value_panels, keys * kMaxLanes,
-        sums, padded(width)};
+    for (int64_t i = 0; i < height; ++i) weight_rows[i] = i * padded(keys) * kFloatSize;
+    Product score{.columns = keys, .c = scores, .c_row_stride = padded(keys)};
+    Product mix{.columns = width,
+                .depth = keys,
+                .a = reinterpret_cast<std::byte*>(weights),
+                .a_rows = weight_rows.data(),
+                .c = sums,
+                .c_row_stride = padded(width)};
     std::array<int64_t, 1> run{};
     queries_.select_depth(frame, 0, depth, run, score);
     // What is read only once, as in decoding, is not worth a copy of its own.
     const bool is_read_once = count <= Product::kRows * 2 && count <= height;
     const Block head = Block::at(frame, loops_, first, 0, keys);
-    if (!is_read_once) keys_.pack(head, 0, depth, 0, keys, key_panels);
+    if (!is_read_once) score.b = keys_.pack(head, 0, depth, 0, keys, key_panels);
     if (!is_read_once || !values_.select_in_place(head, 0, 0, mix))
-      values_.pack(head, 0, keys, 0, width, value_panels);
+      mix.b = values_.pack(head, 0, keys, 0, width, value_panels);
 
     for (int64_t query = first; query < first + count; query += height) {
       score.rows = mix.rows = std::min(height, first + count - query);
@@ -113,7 +115,7 @@ class AttentionKernel final : public ThreadedKernel {
     constexpr int64_t kKeys = 64;
     for (int64_t key = 0; key < head.columns; key += kKeys, score.c += kKeys) {
       score.columns = std::min(kKeys, head.columns - key);
-      keys_.pack(head, 0, score.depth, key, score.columns, panels);
+      score.b = keys_.pack(head, 0, score.depth, key, score.columns, panels);
       simd_.multiply(score);
     }
   }

@@ -23,15 +23,13 @@ std::unique_ptr<Kernel> CpuBackend::make_kernel(const Job& job, SizeProgram& siz
   const KernelContext context{job, sizes, simd_};
   const Value* result = job.body->outputs()[0];
   const std::vector<const Node*> matmuls = find_matmuls(*job.body);
-  for (const Node* matmul : matmuls) {
-    if (matmul->output()->dtype() != DType::f32)
-      fail("No CPU kernel multiplies {} matrices.", name(matmul->output()->dtype()));
-  }
   if (matmuls.size() == 2 && matmuls[0]->as<MatMul>() != nullptr &&
-      result->made_by<MatMul>() != nullptr) {
+      result->made_by<MatMul>() != nullptr && matmuls[0]->output()->dtype() == DType::f32 &&
+      result->dtype() == DType::f32) {
     return make_attention_kernel(*matmuls[0], context, *pool_);
   }
   if (!matmuls.empty()) return make_matmul_kernel(*matmuls[0], context, *pool_);
+  if (result->made_by<QuantizeRows>() != nullptr) return make_quantize_kernel(context, *pool_);
   if (result->made_by<Scatter>() != nullptr) return make_scatter_kernel(context, *pool_);
   if (result->node() != nullptr &&
       dynamic_cast<const Positions*>(&result->node()->op()) != nullptr) {

@@ -44,7 +44,10 @@ std::unique_ptr<Kernel> make_column_kernel(const KernelContext& context, ThreadP
 std::unique_ptr<Kernel> make_scatter_kernel(const KernelContext& context, ThreadPool& pool);
 /// A sort, or another primitive that picks positions out of rows.
 std::unique_ptr<Kernel> make_positions_kernel(const KernelContext& context, ThreadPool& pool);
-/// A MatMul or a Linear, then elementwise work.
+/// QuantizeRows alone.
+std::unique_ptr<Kernel> make_quantize_kernel(const KernelContext& context, ThreadPool& pool);
+
+/// A matmul of any kind, then elementwise work.
 std::unique_ptr<Kernel> make_matmul_kernel(const Node& matmul, const KernelContext& context,
                                            ThreadPool& pool);
 /// A matmul, work on whole rows of its result, then another matmul.

@@ -1,5 +1,7 @@
 #include "cpu/matrix.h"
 
+#include "base/dtype.h"
+#include "base/strided.h"
 #include "ir/ops/matmul.h"
 
 namespace anyshape::cpu {
@@ -55,15 +57,21 @@ void AxisWalk::list_offsets(const Frame& frame, int64_t first, int64_t count,
 
 LeftMatrix::LeftMatrix(const Layout& layout, int64_t row_axes, SizeProgram& sizes)
     : buffer_(layout.buffer),
+      size_(size_of(layout.type.dtype)),
       offset_(sizes.address(layout.offset)),
       rows_(layout, 0, row_axes, sizes),
       depth_(layout, row_axes, std::ssize(layout.strides), sizes),
       depth_size_(
           sizes.size(product(axes(layout.type.shape, row_axes, std::ssize(layout.strides))))) {}
 
+void LeftMatrix::list_rows(const Frame& frame, int64_t first, std::span<int64_t> offsets) const {
+  rows_.list_offsets(frame, first, std::ssize(offsets), offsets.data());
+  for (int64_t& offset : offsets) offset *= size_;
+}
+
 void LeftMatrix::select_rows(const Frame& frame, int64_t first, int64_t* offsets,
                              Product& product) const {
-  rows_.list_offsets(frame, first, product.rows, offsets);
+  list_rows(frame, first, {offsets, static_cast<size_t>(product.rows)});
   product.a_rows = offsets;
 }
 
@@ -76,14 +84,37 @@ int64_t LeftMatrix::select_depth(const Frame& frame, int64_t first, int64_t most
     product.depth = length;
     count = std::min({std::ssize(runs), most / length, left / length});
   } else {
-    const int64_t even_part = ceil_div(length, ceil_div(length, std::max<int64_t>(most, 1)));
-    product.depth = std::min({even_part, length - first % length, left});
+    product.depth = std::min({most, length - first % length, left});
   }
-  for (int64_t i = 0; i < count; ++i) runs[i] = depth_.offset(frame, first + i * length);
-  product.a = reinterpret_cast<const float*>(frame.buffers[buffer_]) + frame[offset_];
+  for (int64_t i = 0; i < count; ++i) runs[i] = depth_.offset(frame, first + i * length) * size_;
+  product.a = data(frame);
   product.a_runs = runs.first(count);
-  product.a_depth_stride = depth_.last_stride(frame);
+  product.a_step = depth_.last_stride(frame) * size_;
   return count * product.depth;
+}
+
+void LeftMatrix::copy(const Frame& frame, std::span<const int64_t> rows, int64_t first,
+                      int64_t count, const Tile& to) const {
+  const int64_t length = run_length(frame);
+  for (int64_t done = 0, part = 0; done < count; done += part) {
+    part = std::min(count - done, length - (first + done) % length);
+    const std::byte* from = data(frame) + depth_.offset(frame, first + done) * size_;
+    for (size_t row = 0; row < rows.size(); ++row)
+      copy_row(to.row(row) + done * size_, from + rows[row], depth_.last_stride(frame) * size_,
+               part, size_);
+  }
+}
+
+Tile LeftMatrix::load(const Frame& frame, int64_t first, std::span<int64_t> offsets,
+                      const Tile& spare) const {
+  list_rows(frame, first, offsets);
+  const int64_t stride = offsets.size() > 1 ? offsets[1] - offsets[0] : 0;
+  const auto breaks_step = [&](int64_t a, int64_t b) { return b - a != stride; };
+  if (has_contiguous_runs(frame) && run_length(frame) == depth(frame) &&
+      std::ranges::adjacent_find(offsets, breaks_step) == offsets.end())
+    return {data(frame) + offsets[0], stride};
+  copy(frame, offsets, 0, depth(frame), spare);
+  return spare;
 }
 
 RightMatrix::RightMatrix(const Layout& layout, SizeProgram& sizes, const Simd& simd, Loops& loops)
@@ -98,20 +129,23 @@ const float* RightMatrix::address(const Block& block, int64_t depth, int64_t col
   return reinterpret_cast<const float*>(access_.address(block.frame, offset));
 }
 
-void RightMatrix::pack(const Block& block, int64_t first_depth, int64_t depth, int64_t first_column,
-                       int64_t columns, float* panels) const {
+Panels RightMatrix::pack(const Block& block, int64_t first_depth, int64_t depth,
+                         int64_t first_column, int64_t columns, float* panels) const {
   const int64_t depth_stride = block.frame[depth_stride_];
   const int64_t column_stride = block.frame[column_stride_];
   const float* from = address(block, first_depth, first_column);
+  const Panels packed{reinterpret_cast<const std::byte*>(panels), depth * Panels::kRowBytes};
   if (depth_stride != 1) {
-    return Linear::pack(panels, reinterpret_cast<const std::byte*>(from), depth, columns,
-                        depth_stride, column_stride);
+    Linear::pack(panels, reinterpret_cast<const std::byte*>(from), depth, columns, depth_stride,
+                 column_stride);
+    return packed;
   }
   for (int64_t done = 0; done < columns; done += kMaxLanes, panels += depth * kMaxLanes) {
     const int64_t width = std::min(kMaxLanes, columns - done);
     if (width < kMaxLanes) std::fill_n(panels, depth * kMaxLanes, 0.0F);
     simd_.transpose(panels, kMaxLanes, from + done * column_stride, column_stride, depth, width);
   }
+  return packed;
 }
 
 bool RightMatrix::select_in_place(const Block& block, int64_t first_depth, int64_t first_column,
@@ -120,9 +154,8 @@ bool RightMatrix::select_in_place(const Block& block, int64_t first_depth, int64
   if (block.frame[column_stride_] != 1 || block.frame[depth_stride_] == 0 ||
       product.columns % kMaxLanes != 0)
     return false;
-  product.panels = address(block, first_depth, first_column);
-  product.panel_stride = kMaxLanes;
-  product.panel_row_stride = block.frame[depth_stride_];
+  product.b = {reinterpret_cast<const std::byte*>(address(block, first_depth, first_column)),
+               Panels::kRowBytes, block.frame[depth_stride_] * access_.element_size()};
   return true;
 }
 

@@ -29,6 +29,12 @@ class LeftMatrix {
 
   /// The depth comes in runs of this length, each of which is evenly spaced.
   int64_t run_length(const Frame& frame) const { return depth_.last_dim(frame); }
+  int64_t depth(const Frame& frame) const { return frame[depth_size_]; }
+  int64_t element_size() const { return size_; }
+  bool has_contiguous_runs(const Frame& frame) const { return depth_.last_stride(frame) == 1; }
+  bool has_whole_words(const Frame& frame) const {
+    return has_contiguous_runs(frame) && run_length(frame) * size_ % sizeof(float) == 0;
+  }
 
   /// Points a product at `product.rows` rows from `first` on. `offsets` is room for that many.
   void select_rows(const Frame& frame, int64_t first, int64_t* offsets, Product& product) const;
@@ -37,8 +43,20 @@ class LeftMatrix {
   int64_t select_depth(const Frame& frame, int64_t first, int64_t most, std::span<int64_t> runs,
                        Product& product) const;
 
+  /// Copies a part of the depth, of the rows at the offsets that select_rows() gave.
+  void copy(const Frame& frame, std::span<const int64_t> rows, int64_t first, int64_t count,
+            const Tile& to) const;
+  /// As many whole rows as `offsets` has room for, in place or else in `spare`.
+  Tile load(const Frame& frame, int64_t first, std::span<int64_t> offsets, const Tile& spare) const;
+
  private:
+  std::byte* data(const Frame& frame) const {
+    return frame.buffers[buffer_] + frame[offset_] * size_;
+  }
+  void list_rows(const Frame& frame, int64_t first, std::span<int64_t> offsets) const;
+
   size_t buffer_;
+  int64_t size_;
   Slot offset_;
   AxisWalk rows_;
   AxisWalk depth_;
@@ -53,8 +71,8 @@ class RightMatrix {
   Loops::Stream stream() const { return access_.stream(); }
 
   /// Packs a part of the matrix that belongs to the block's batch.
-  void pack(const Block& block, int64_t first_depth, int64_t depth, int64_t first_column,
-            int64_t columns, float* panels) const;
+  Panels pack(const Block& block, int64_t first_depth, int64_t depth, int64_t first_column,
+              int64_t columns, float* panels) const;
   /// Points a product at that part as it lies in memory, if the micro-kernel can read it there.
   bool select_in_place(const Block& block, int64_t first_depth, int64_t first_column,
                        Product& product) const;

@@ -66,14 +66,15 @@ Tile widen(const Block& block, const Tile& tile, int64_t element_size, std::byte
 }
 
 TileMap::TileMap(Fn fn, DType dtype, const Simd& simd)
-    : vector_(dtype == DType::f32 ? simd.map(fn) : nullptr),
+    : vector_(simd.map(fn, dtype)),
       plain_(info(fn).loop(dtype)),
       arity_(info(fn).arity),
       result_size_(info(fn).gives_bool ? 1 : size_of(dtype)),
       operand_sizes_{fn == Fn::select ? 1 : size_of(dtype), size_of(dtype), size_of(dtype)} {}
 
-TileMap::TileMap(DType from, DType to)
-    : plain_(cast_loop(from, to)),
+TileMap::TileMap(DType from, DType to, const Simd& simd)
+    : vector_(to == DType::f32 ? simd.cast_to_floats(from) : nullptr),
+      plain_(cast_loop(from, to)),
       arity_(1),
       result_size_(size_of(to)),
       operand_sizes_{size_of(from)} {}

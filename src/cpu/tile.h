@@ -106,7 +106,7 @@ class TileMap {
  public:
   /// `dtype` is that of the last operand.
   TileMap(Fn fn, DType dtype, const Simd& simd);
-  TileMap(DType from, DType to);
+  TileMap(DType from, DType to, const Simd& simd);
 
   Tile operator()(const Block& block, const Tile* operands, const Target& target) const;
   void apply(const Tile& result, const Tile* operands, int64_t rows, int64_t columns) const;

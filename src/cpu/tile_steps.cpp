@@ -109,10 +109,11 @@ TileStep make_tile_step(const Value& value, const KernelContext& context, Loops&
   if (const auto* size = node.as<Size>()) return {size_step(*size, context.sizes)};
   if (node.as<Seed>() != nullptr) return {seed_step};
   if (node.as<Iota>() != nullptr) return {iota_step(loops.add(0, value.shape(), {1}))};
-  if (const auto* cast = node.as<Cast>()) return {TileMap(inputs[0]->dtype(), cast->to), inputs};
+  if (const auto* cast = node.as<Cast>())
+    return {TileMap(inputs[0]->dtype(), cast->to, context.simd), inputs};
   if (node.as<BitCast>() != nullptr) {
     const DType word = find_dtype(DTypeKind::unsigned_integer, size_of(value.dtype())).value();
-    return {TileMap(word, word), inputs};
+    return {TileMap(word, word, context.simd), inputs};
   }
   if (const auto* map = node.as<Elementwise>())
     return {TileMap(map->fn, inputs.back()->dtype(), context.simd), inputs};

@@ -3,6 +3,9 @@
 #include "base/error.h"
 #include "base/text.h"
 
+#include <algorithm>
+#include "ir/index_map.h"
+#include "ir/ops.h"
 #include "symbolic/text.h"
 
 namespace anyshape {
@@ -65,6 +68,27 @@ std::vector<Tensor> evaluate_subgraph(const Graph& graph, const std::vector<Tens
     }
   }
   return consume(graph.outputs());
+}
+
+std::optional<Tensor> evaluate_constant(const Value* x) {
+  if (const auto* constant = x->made_by<Constant>()) return constant->value;
+  const Node* node = x->node();
+  const auto* view = x->made_by<View>();
+  const bool is_plain = view != nullptr || x->made_by<Reshape>() != nullptr ||
+                        x->made_by<Concat>() != nullptr || x->made_by<Cast>() != nullptr ||
+                        x->made_by<Elementwise>() != nullptr || x->made_by<Iota>() != nullptr;
+  if (!is_plain || !fixed_dims(x->shape()) || (view != nullptr && !has_only_indices(view->index)))
+    return std::nullopt;
+  sym::ExprMap<sym::Wide> no_symbols;
+  Call call{*node, {}, no_symbols};
+  for (const Value* input : node->inputs()) {
+    const std::optional<Tensor> value = evaluate_constant(input);
+    if (!value) return std::nullopt;
+    const bool is_aligned =
+        reinterpret_cast<uintptr_t>(value->data()) % size_of(value->dtype()) == 0;
+    call.inputs.push_back(is_aligned ? *value : value->clone());
+  }
+  return node->op().evaluate(call)[0];
 }
 
 }  // namespace anyshape

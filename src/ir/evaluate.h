@@ -12,4 +12,8 @@ std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& inpu
 std::vector<Tensor> evaluate_subgraph(const Graph& graph, const std::vector<Tensor>& inputs,
                                       sym::ExprMap<sym::Wide>& symbols);
 
+/// The elements of a value that depends on no input and no size, however large it is. They may be
+/// unaligned, if the value is a constant itself.
+std::optional<Tensor> evaluate_constant(const Value* x);
+
 }  // namespace anyshape

@@ -47,6 +47,13 @@ bool has_index(const sym::Expr& e) {
   return index_axis(e) || std::ranges::any_of(e->args, has_index);
 }
 
+bool has_only_indices(const Shape& map) {
+  return std::ranges::all_of(map, [](const sym::Int& e) {
+    return std::ranges::all_of(
+        sym::symbols_of(e), [](const sym::Int& symbol) { return index_axis(symbol).has_value(); });
+  });
+}
+
 Shape index_range(int64_t begin, int64_t end) {
   Shape index;
   for (int64_t axis = begin; axis < end; ++axis) index.push_back(index_symbol(axis));

@@ -12,6 +12,8 @@ const sym::Int& index_symbol(int64_t axis);
 /// The k of $k, if `e` is such a symbol.
 std::optional<int64_t> index_axis(const sym::Expr& e);
 bool has_index(const sym::Expr& e);
+/// Whether no size appears in it.
+bool has_only_indices(const Shape& map);
 
 /// [$begin, ..., $(end - 1)]
 Shape index_range(int64_t begin, int64_t end);

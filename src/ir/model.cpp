@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "ir/text.h"
 
 namespace anyshape {
 namespace {
@@ -34,6 +35,21 @@ bool matches(const Graph& graph, const Model& model, bool may_omit) {
 
 size_t Model::state_count() const {
   return std::ranges::count(inputs, true, &ModelInput::is_state);
+}
+
+Model Model::clone() const {
+  Model copy{inputs, output_names, {}, signature, notes};
+  std::vector<Tensor> tensors;
+  const auto store = [&](const Tensor& tensor) {
+    tensors.push_back(tensor);
+    return tensors.size() - 1;
+  };
+  for (const Graph& graph : graphs) {
+    copy.graphs.push_back(parse_graph(
+        to_string(graph, {.store_tensor = store}),
+        [&](size_t number, DType, const std::vector<int64_t>&) { return tensors[number]; }));
+  }
+  return copy;
 }
 
 void verify(const Model& model) {

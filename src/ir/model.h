@@ -30,8 +30,12 @@ struct Model {
   /// How Python maps a call's arguments and results to the inputs and outputs, as JSON. May be
   /// empty.
   std::string signature;
+  /// What compiling found out that the graphs do not show, for the report.
+  std::string notes;
 
   size_t state_count() const;
+  /// It shares only the elements of large constants.
+  Model clone() const;
 };
 
 /// Throws Error unless each graph has the inputs and outputs of the model.

@@ -22,7 +22,7 @@ std::unique_ptr<Op> make_op(std::string_view name) {
   if (const std::optional<Fn> fn = find_function(name)) return std::make_unique<Elementwise>(*fn);
   return make_one_of<Constant, Size, Iota, Seed, ReadSize, Cast, View, Reshape, Concat, Gather,
                      Scatter, Reduce, Softmax, Normalize, Scan, ArgSort, ArgNonzero, MatMul, Linear,
-                     Region, If, While, BitCast, Fft>(name);
+                     Region, If, While, BitCast, Fft, NarrowLinear, QuantizeRows>(name);
 }
 
 const Type& Operands::operator[](size_t index) const {

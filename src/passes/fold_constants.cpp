@@ -12,13 +12,6 @@ constexpr sym::Wide kAlwaysFolded = 1024;  // Elements.
 
 bool has_fixed_shape(const Value* x) { return fixed_dims(x->shape()).has_value(); }
 
-bool has_only_indices(const Shape& map) {
-  return std::ranges::all_of(map, [](const sym::Int& e) {
-    return std::ranges::all_of(
-        sym::symbols_of(e), [](const sym::Int& symbol) { return index_axis(symbol).has_value(); });
-  });
-}
-
 /// The constant that `x` is, or is a fixed view of.
 const Constant* constant_behind(const Value* x) {
   if (const auto* view = x->made_by<View>()) {

@@ -16,6 +16,14 @@ struct Simplify {
   bool run(Graph& graph) const;
 };
 
+/// Finds matmuls and convolutions of dequantized 8-bit values by constant ones, and multiplies the
+/// integers instead.
+struct RecognizeQuantized {
+  static constexpr std::string_view name = "recognize-quantized";
+  ConstantPool& pool;
+  bool run(Graph& graph) const;
+};
+
 /// Evaluates nodes whose operands are constant, unless that would make a larger constant.
 struct FoldConstants {
   static constexpr std::string_view name = "fold-constants";

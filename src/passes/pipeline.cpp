@@ -25,22 +25,27 @@ bool is_debugging() {
 #endif
 }
 
-template <class Pass>
-bool run_required(const Pass& pass, Graph& graph) {
+bool run_traced(std::string_view name, const std::function<bool(Graph&)>& run, Graph& graph) {
   const auto start = std::chrono::steady_clock::now();
-  const bool changed = pass.run(graph);
-  if (is_listed("ANYSHAPE_TRACE", Pass::name)) {
+  const bool changed = run(graph);
+  if (is_listed("ANYSHAPE_TRACE", name)) {
     const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
     const PrintOptions options{.store_tensor = [](const Tensor&) { return 0; }, .origins = false};
-    fmt::print(stderr, "# {}: {:.2f} ms\n{}\n", Pass::name, time.count(),
+    fmt::print(stderr, "# {}: {:.2f} ms\n{}\n", name, time.count(),
                changed ? to_string(graph, options) : "# No change.");
   }
   try {
     if (is_debugging()) verify(graph);
   } catch (const Error& error) {
-    internal_error(fmt::format("after {}: {}", Pass::name, error.what()), __FILE__, __LINE__);
+    internal_error(fmt::format("after {}: {}", name, error.what()), __FILE__, __LINE__);
   }
   return changed;
+}
+
+template <class Pass>
+bool run_required(const Pass& pass, Graph& graph) {
+  return run_traced(
+      Pass::name, [&](Graph& each) { return pass.run(each); }, graph);
 }
 
 template <class Pass>
@@ -58,9 +63,11 @@ void clean_up(Graph& graph, ConstantPool& pool) {
   }
 }
 
-void optimize(Graph& graph, ConstantPool& pool) {
+void prepare(Graph& graph, ConstantPool& pool) {
   graph.simplify_sizes();
   run_required(RemoveDeadCode{}, graph);
+  // Before folding, which would turn the weights into floats.
+  run(RecognizeQuantized{pool}, graph);
   // Patterns compare values by identity, so duplicates have to be merged first.
   clean_up(graph, pool);
   run(RecognizeNorms{}, graph);
@@ -71,25 +78,49 @@ void optimize(Graph& graph, ConstantPool& pool) {
   run(RecognizeAttention{}, graph);
   // After recognition, which looks for reductions along the last axis.
   if (run(SinkTransposes{}, graph)) clean_up(graph, pool);
+}
+
+void lower(Graph& graph, ConstantPool& pool) {
   run_required(LowerMatMuls{pool}, graph);
   run_required(
       is_listed("ANYSHAPE_SKIP", FuseRegions::name) ? FuseRegions{.max_nodes = 1} : FuseRegions{},
       graph);
   // Last, because packing has by now replaced most of them.
   run_required(OwnConstants{pool}, graph);
+}
+
+void for_each_graph(Graph& graph, const std::function<void(Graph&)>& visit) {
+  visit(graph);
   for (const auto& node : graph.nodes()) {
     for (const Attribute& attribute : node->op().attributes()) {
       if (Function* const* function = std::get_if<Function*>(&attribute.field))
-        optimize(*(*function)->graph, pool);
+        for_each_graph(*(*function)->graph, visit);
     }
   }
 }
 
+void for_each_graph(Model& model, const std::function<void(Graph&)>& visit) {
+  for (Graph& graph : model.graphs) for_each_graph(graph, visit);
+}
+
 }  // namespace
+
+void run_pass(std::string_view name, const std::function<bool(Graph&)>& run, Model& model) {
+  for_each_graph(model, [&](Graph& graph) { run_traced(name, run, graph); });
+}
 
 void optimize(Model& model) {
   ConstantPool pool;
-  for (Graph& graph : model.graphs) optimize(graph, pool);
+  prepare(model, pool);
+  lower(model, pool);
+}
+
+void prepare(Model& model, ConstantPool& pool) {
+  for_each_graph(model, [&](Graph& graph) { prepare(graph, pool); });
+}
+
+void lower(Model& model, ConstantPool& pool) {
+  for_each_graph(model, [&](Graph& graph) { lower(graph, pool); });
   for (ModelInput& input : model.inputs) {
     if (input.default_value) input.default_value = pool.own(*input.default_value);
   }

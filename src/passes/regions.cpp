@@ -10,8 +10,9 @@ namespace anyshape {
 namespace {
 
 bool is_row_op(const Node& node) { return dynamic_cast<const RowOp*>(&node.op()) != nullptr; }
-bool picks_positions(const Node& node) {
-  return dynamic_cast<const Positions*>(&node.op()) != nullptr;
+bool stands_alone(const Node& node) {
+  return dynamic_cast<const Positions*>(&node.op()) != nullptr ||
+         node.as<QuantizeRows>() != nullptr;
 }
 bool is_pointwise(const Node& node) {
   return node.as<Elementwise>() != nullptr || node.as<Cast>() != nullptr ||
@@ -75,12 +76,12 @@ class Domain {
 bool needs_region(const Node& node) {
   return is_pointwise(node) || is_matmul(node) || is_row_op(node) || node.as<Reduce>() != nullptr ||
          node.as<Iota>() != nullptr || node.as<Seed>() != nullptr ||
-         node.as<Scatter>() != nullptr || picks_positions(node);
+         node.as<Scatter>() != nullptr || stands_alone(node);
 }
 
 Group GroupFinder::grow(const Node& root, bool whole_rows) const {
   Group group{&root, {&root}};
-  if ((is_matmul(root) && !whole_rows) || picks_positions(root)) return group;
+  if ((is_matmul(root) && !whole_rows) || stands_alone(root)) return group;
   Domain domain(root);
   std::unordered_map<const Value*, int> uses_inside;
   std::vector<const Node*> matmuls;

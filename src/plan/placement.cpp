@@ -12,7 +12,8 @@ bool is_computed(const Value* x) {
   return x->made_by<Region>() != nullptr || x->made_by<Concat>() != nullptr;
 }
 
-/// Whether a region's only matmul has `x` as its left side, and nothing else in it reads `x`.
+/// Whether a region quantizes the rows of `x` or its only matmul has `x` as its left side, and
+/// nothing else in it reads `x`.
 bool reads_as_left_side(const Node* reader, const Value* x) {
   const auto* region = reader != nullptr ? reader->as<Region>() : nullptr;
   if (region == nullptr || std::ranges::count(reader->inputs(), x) != 1) return false;
@@ -20,7 +21,11 @@ bool reads_as_left_side(const Node* reader, const Value* x) {
       region->body->inputs()[std::ranges::find(reader->inputs(), x) - reader->inputs().begin()]
           .value.get();
   const std::vector<const Node*> matmuls = find_matmuls(*region->body);
-  return matmuls.size() == 1 && matmuls[0]->input(0) == parameter &&
+  const Value* result = region->body->outputs()[0];
+  const Node* first = result->made_by<QuantizeRows>() != nullptr
+                          ? result->node()
+                          : (matmuls.size() == 1 ? matmuls[0] : nullptr);
+  return first != nullptr && first->input(0) == parameter &&
          count_uses(*region->body).at(parameter) == 1;
 }
 

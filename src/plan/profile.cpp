@@ -33,7 +33,7 @@ void KernelRun::count_work(const Schedule& schedule, const sym::ExprMap<sym::Wid
     bytes += is_gathered_from(*job->body, i) ? std::min(whole, written) : whole;
   }
   for (const Node* matmul : find_matmuls(*job->body))
-    matmul_flops += 2 * value(product(matmul->output()->shape()) * matmul->input(0)->dim(-1));
+    matmul_flops += value(count_operations(*matmul));
 }
 
 std::string describe(const Job& job) {

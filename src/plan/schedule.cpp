@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <unordered_set>
 #include "base/error.h"
 #include "ir/index_map.h"
 #include "ir/ops.h"
@@ -92,6 +93,7 @@ class Scheduler {
     const Node* concat = placement_.concat(x);
     const auto is_ready = [&](const Value* part) { return is_known(part->shape(), stage()); };
     if (concat != nullptr && std::ranges::all_of(concat->inputs(), is_ready)) {
+      placed_in_concat_.insert(x);
       return layouts_[x] = part_of(
                  *concat, std::ranges::find(concat->inputs(), x) - concat->inputs().begin());
     }
@@ -123,7 +125,7 @@ class Scheduler {
       for (size_t i = 0; i < operands.size(); ++i) {
         const Layout part = part_of(node, i);
         const Growth* growth = i == 0 ? growth_of(&node) : nullptr;
-        if (part.buffer != operands[i].buffer)
+        if (!placed_in_concat_.contains(node.input(i)))
           copy(operands[i], part, growth != nullptr ? !growth->is_in_place() : true);
       }
       return home(node.output());
@@ -183,6 +185,7 @@ class Scheduler {
   const Graph& graph_;
   Placement placement_;
   std::unordered_map<const Value*, Layout> layouts_;
+  std::unordered_set<const Value*> placed_in_concat_;  // The only one that reads them.
   Schedule schedule_;
 };
 

@@ -6,6 +6,8 @@
 #include "frontend/onnx/import.h"
 #include "frontend/torch/import.h"
 #include "passes/pipeline.h"
+#include "quantize/precision.h"
+#include "runtime/choose_precision.h"
 #include "runtime/engine_file.h"
 
 namespace anyshape {
@@ -18,8 +20,11 @@ std::unique_ptr<ModelSource> open_model(const std::filesystem::path& path) {
 }
 
 void check_options(const CompileOptions& options) {
-  if (options.precision != "fp32")
-    fail("The precision {} is not supported. This release has \"fp32\".", quote(options.precision));
+  to_precision(options.precision);
+  if (options.max_error && !(*options.max_error > 0))
+    fail("max_error must be above 0, but is {}.", *options.max_error);
+  if (options.max_error && options.calibration.empty())
+    fail("max_error needs calibration feeds to measure the error on.");
   if (options.device != "cpu")
     fail("The device {} is not supported. This release has \"cpu\".", quote(options.device));
   const cpu::CpuBackend backend(options.threads);
@@ -29,7 +34,10 @@ std::shared_ptr<const Executable> compile_source(ModelSource& source,
                                                  const CompileOptions& options) {
   check_options(options);
   Model model = source.import(options);
-  optimize(model);
+  ConstantPool pool;
+  prepare(model, pool);
+  apply_precision(model, options, pool);
+  lower(model, pool);
   return std::make_shared<Executable>(std::move(model), options.threads, options.use_openmp);
 }
 

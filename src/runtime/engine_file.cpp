@@ -80,7 +80,8 @@ std::string make_header(const Model& model, BlobWriter& blobs) {
   builder.Finish(file::CreateHeader(
       builder, builder.CreateString(ANYSHAPE_VERSION), builder.CreateVector(inputs),
       builder.CreateVectorOfStrings(model.output_names), builder.CreateVectorOfStrings(graphs),
-      builder.CreateVectorOfStructs(blobs.table()), builder.CreateString(model.signature)));
+      builder.CreateVectorOfStructs(blobs.table()), builder.CreateString(model.signature),
+      builder.CreateString(model.notes)));
   return {reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()};
 }
 
@@ -126,6 +127,7 @@ class Reader {
           }));
     }
     model.signature = flatbuffers::GetString(header_->signature());
+    model.notes = flatbuffers::GetString(header_->notes());
     verify(model);
     return model;
   }

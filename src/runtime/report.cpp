@@ -53,7 +53,7 @@ std::string list_kernels(const Schedule& schedule) {
     for (const Schedule::Branch& branch : stage.branches) kinds.emplace_back(branch.op->name(), 1);
     for (const Job& job : stage.jobs) {
       const std::string kind = describe(job);
-auto found = std::ranges::find(kinds, kind, &std::pair<std::string, int>::first);
+      auto found = std::ranges::find(kinds, kind, &std::pair<std::string, int>::first);
       if (found == kinds.end()) found = kinds.emplace(found, kind, 0);
       ++found->second;
     }
@@ -85,6 +85,7 @@ std::string make_report(const Executable& executable) {
       "Inputs\n{}Outputs\n{}Device: cpu ({}), threads: {}\nWeights: {:.1f} MB\n",
       list_tensors(executable.inputs()), list_tensors(executable.outputs()), backend.simd().name,
       backend.threads(), static_cast<double>(weight_bytes(executable)) / 1e6);
+  text += executable.model().notes;
   const size_t count = executable.model().graphs.size();
   for (size_t i = 0; i < count; ++i) {
     const Plan& plan = executable.plan(i);

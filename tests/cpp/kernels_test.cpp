@@ -233,6 +233,14 @@ TEST_P(Kernels, MatMulReadsWindowsInPlace) {
                     weights(30, 20)));
 }
 
+TEST_P(Kernels, ConcatOfAPartAndViewsOfIt) {
+  check(R"(graph(x: f32[m, n]) {
+    y = concat(neg(x), x, axis=0)
+    flipped = view(y, shape=[2 * m, n], index=[$0, n - 1 - $1])
+    return concat(flipped, y, abs(flipped), flipped, axis=1), abs(y)
+  })");
+}
+
 TEST_P(Kernels, Scatter) {
   for (const char* fn : {"select", "add", "max"}) {
     check(fmt::format(

@@ -70,13 +70,20 @@ inline void map_select(const Tile& result, const Tile* operands, int64_t rows, i
   }
 }
 
-inline Simd::Map find_map(Fn fn) {
+HWY_INLINE Vec add_integers(Vec a, Vec b) {
+  return hn::BitCast(kFloats, hn::BitCast(kUnsigned, a) + hn::BitCast(kUnsigned, b));
+}
+
+inline Simd::Map find_map(Fn fn, DType dtype) {
+  if (dtype == DType::i32 && fn == Fn::add) return map_binary<add_integers>;
+  if (dtype != DType::f32) return nullptr;
   // clang-format off
   switch (fn) {
     case Fn::neg: return map_unary<negative>;
     case Fn::abs: return map_unary<absolute>;
     case Fn::floor: return map_unary<round_down>;
     case Fn::ceil: return map_unary<round_up>;
+    case Fn::round: return map_unary<round_to_even>;
     case Fn::sqrt: return map_unary<square_root>;
     case Fn::exp: return map_unary<exp>;
     case Fn::erf: return map_unary<erf>;

@@ -26,6 +26,7 @@ using Floats = hn::CappedTag<float, kMaxLanes>;
 using Vec = hn::Vec<Floats>;
 constexpr Floats kFloats;
 constexpr hn::RebindToSigned<Floats> kInts;
+constexpr hn::RebindToUnsigned<Floats> kUnsigned;
 constexpr int64_t kLanes = hn::MaxLanes(kFloats);
 
 HWY_INLINE Vec all(float value) { return hn::Set(kFloats, value); }
@@ -156,6 +157,11 @@ HWY_INLINE Vec absolute(Vec x) { return hn::Abs(x); }
 HWY_INLINE Vec square_root(Vec x) { return hn::Sqrt(x); }
 HWY_INLINE Vec round_down(Vec x) { return hn::Floor(x); }
 HWY_INLINE Vec round_up(Vec x) { return hn::Ceil(x); }
+HWY_INLINE Vec round_to_even(Vec x) {
+  // From here on a float has no fraction.
+  const Vec limit = all(0x1p23F);
+  return hn::IfThenElse(hn::Lt(hn::Abs(x), limit), hn::CopySign(hn::Abs(x) + limit - limit, x), x);
+}
 
 }  // namespace anyshape::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -8,6 +8,7 @@
 
 // The portable target is whatever the compiler's baseline is: NEON on Arm, plain C++ on x86.
 #if defined(__x86_64__)
+#include <cpuid.h>
 #define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4 | (HWY_AVX3 - 1))
 #else
 #define HWY_COMPILE_ONLY_STATIC 1
@@ -17,6 +18,7 @@
 #define HWY_TARGET_INCLUDE "cpu/simd/simd.cpp"
 #include <hwy/foreach_target.h>
 
+#include "cpu/simd/casts-inl.h"
 #include "cpu/simd/chain-inl.h"
 #include "cpu/simd/map-inl.h"
 #include "cpu/simd/product-inl.h"
@@ -25,16 +27,32 @@
 
 namespace anyshape::cpu::HWY_NAMESPACE {
 
-constexpr Simd kSimd{
-    HWY_TARGET == HWY_AVX3 ? "avx512" : (HWY_TARGET == HWY_AVX2 ? "avx2" : "portable"),
-    find_map,
-    find_fold,
-    chain,
-    softmax,
-    normalize,
-    multiply,
-    transpose,
-    burn};
+template <bool kHasVnni = false, bool kHasBf16 = false>
+constexpr Simd make_simd(std::string_view name) {
+  return {name,
+          find_map,
+          find_cast_to_floats,
+          find_fold,
+          chain,
+          softmax,
+          normalize,
+          multiply<FloatDot>,
+          find_packed<kHasVnni, kHasBf16>,
+          quantize_rows,
+          transpose,
+          burn};
+}
+
+#if HWY_TARGET == HWY_AVX3
+constexpr Simd kSimd = make_simd("avx512");
+constexpr Simd kVnni = make_simd<true>("avx512vnni");
+constexpr Simd kBf16 = make_simd<true, true>("avx512bf16");
+#elif HWY_TARGET == HWY_AVX2
+constexpr Simd kSimd = make_simd("avx2");
+constexpr Simd kVnni = make_simd<true>("avxvnni");
+#else
+constexpr Simd kSimd = make_simd("portable");
+#endif
 
 }  // namespace anyshape::cpu::HWY_NAMESPACE
 
@@ -44,10 +62,22 @@ namespace anyshape::cpu {
 std::vector<const Simd*> supported_simd() {
   std::vector<const Simd*> supported;
 #if HWY_TARGETS & HWY_AVX3
-  if ((hwy::SupportedTargets() & HWY_AVX3) != 0) supported.push_back(&N_AVX3::kSimd);
+  if ((hwy::SupportedTargets() & HWY_AVX3) != 0) {
+    const bool has_vnni = __builtin_cpu_supports("avx512vnni");
+    if (has_vnni && __builtin_cpu_supports("avx512bf16")) supported.push_back(&N_AVX3::kBf16);
+    if (has_vnni) supported.push_back(&N_AVX3::kVnni);
+    supported.push_back(&N_AVX3::kSimd);
+  }
 #endif
 #if HWY_TARGETS & HWY_AVX2
-  if ((hwy::SupportedTargets() & HWY_AVX2) != 0) supported.push_back(&N_AVX2::kSimd);
+  if ((hwy::SupportedTargets() & HWY_AVX2) != 0) {
+    // Not every compiler's __builtin_cpu_supports knows this one.
+    unsigned features = 0;
+    unsigned other = 0;
+    __get_cpuid_count(7, 1, &features, &other, &other, &other);
+    if ((features & bit_AVXVNNI) != 0) supported.push_back(&N_AVX2::kVnni);
+    supported.push_back(&N_AVX2::kSimd);
+  }
 #endif
   supported.push_back(&HWY_STATIC_DISPATCH(kSimd));
   return supported;

@@ -9,6 +9,8 @@
 #include <array>
 #include <span>
 #include "ir/functions.h"
+#include "ir/ops/narrow_matmul.h"
+#include "ir/ops/quantize_rows.h"
 
 namespace anyshape::cpu {
 
@@ -31,30 +33,81 @@ struct Tile {
 /// What a chain does to its running value, with its next operand or the product of the next two.
 enum class Link : uint8_t { add, sub, mul, max, min, add_product };
 
-/// c = a * b, or c += a * b. Strides count elements.
+/// The right side of a product, as Linear or NarrowLinear lays it out. Strides count bytes.
+struct Panels {
+  static constexpr int64_t kRowBytes = kMaxLanes * sizeof(float);
+
+  const std::byte* data;
+  int64_t stride;
+  int64_t group_stride = kRowBytes;
+
+  const std::byte* parameters = nullptr;  // Of the first block, wherever `data` is along the depth.
+  int64_t parameter_stride = 0;
+  int64_t block_bytes = 0;
+  int64_t first_group = 0;
+  int block_shift = 0;  // From the number of a group to that of its block.
+};
+
+/// c = a * b, or c += a * b. Each step along the depth takes one word of 32 bits from `a`.
 struct Product {
   /// The rows of one micro-kernel. A multiple of it wastes nothing.
   static constexpr int64_t kRows = 6;
   static constexpr std::array<int64_t, 1> kOneRun{0};
 
-  int64_t rows;
-  int64_t columns;
-  int64_t depth;
-  const float* a;
-  const int64_t* a_rows;  // Where each row starts, from `a`.
-  int64_t a_depth_stride;
-  const float* panels;  // b, as Linear lays it out.
-  int64_t panel_stride;
-  float* c;  // Written up to a multiple of kMaxLanes columns.
-  int64_t c_row_stride;
-  bool accumulate = false;
-  const float* next_panels = nullptr;  // What the caller will multiply by next, to fetch meanwhile.
-  int64_t panel_row_stride = kMaxLanes;  // Another value reads a plain matrix in place.
-  /// The depth of `a` may come in several runs of `depth` each, which start at these offsets.
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t depth = 0;  // The steps in each run.
+
+  // The offsets of a row, a run and a step add up. They count bytes.
+  const std::byte* a = nullptr;
+  const int64_t* a_rows = nullptr;
   std::span<const int64_t> a_runs = kOneRun;
+  int64_t a_step = sizeof(float);
+
+  Panels b{};
+
+  float* c = nullptr;  // Written up to a multiple of kMaxLanes columns. It may hold int32.
+  int64_t c_row_stride = 0;
+  bool accumulate = false;
+
+  /// The panels that the caller will multiply by next, to fetch meanwhile.
+  struct {
+    const std::byte* data = nullptr;
+    int64_t stride = 0;
+    int64_t bytes = 0;  // Of each.
+  } next{};
 };
 
-/// The float32 kernels for one instruction set. None touches memory outside its operands, and a
+/// The kernels for one packing.
+struct PackedKernels {
+  using Multiply = void (*)(const Product&);
+  static constexpr int kFewRows = 3;
+
+  /// Takes the panels as they are, unless there is an `unpack`. Then it takes what that writes.
+  Multiply multiply = nullptr;
+  void (*unpack)(float* to, const Panels& from, int64_t groups, int64_t columns) = nullptr;
+  /// Unpacks in registers, for up to kFewRows. The depth is in whole groups.
+  Multiply multiply_few = nullptr;
+
+  /// For a CPU that multiplies pairs of bfloat16. `make_pairs` writes whole vectors.
+  Multiply multiply_pairs = nullptr;
+  void (*make_pairs)(std::byte* to, const float* from, int64_t count) = nullptr;
+};
+
+/// See QuantizeRows.
+struct RowsToQuantize {
+  RowCoding coding;
+  int32_t zero;
+  int64_t length;
+  int64_t words;
+  int64_t rows;
+  Tile result;
+  Tile x;
+  const float* factors;
+  float* scratch;  // For one row, up to a multiple of QuantizeRows::kRotated.
+};
+
+/// The kernels for one instruction set. None touches memory outside its operands, and a
 /// result may be one of the operands if that is neither a splat nor one repeated row.
 struct Simd {
   using Map = void (*)(const Tile& result, const Tile* operands, int64_t rows, int64_t columns);
@@ -62,7 +115,8 @@ struct Simd {
 
   std::string_view name;
   /// Each is null for a function that has no vector form.
-  Map (*map)(Fn fn);
+  Map (*map)(Fn fn, DType dtype);
+  Map (*cast_to_floats)(DType from);
   Fold (*fold)(Fn fn);
   /// Starts from the first operand.
   void (*chain)(const Tile& result, const Tile* operands, std::span<const Link> links, int64_t rows,
@@ -72,6 +126,8 @@ struct Simd {
   void (*normalize)(const Tile& result, const Tile& x, int64_t rows, int64_t columns,
                     double epsilon, bool centered);
   void (*multiply)(const Product& product);
+  PackedKernels (*packed)(Packing packing);
+  void (*quantize_rows)(const RowsToQuantize& job);
   /// to[i * to_stride + j] = from[j * from_stride + i], for i below `rows` and j below `columns`.
   void (*transpose)(float* to, int64_t to_stride, const float* from, int64_t from_stride,
                     int64_t rows, int64_t columns);

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/scalar.h"
 #include "ir/graph.h"
+#include "ir/ops/narrow_matmul.h"
 
 namespace anyshape {
 namespace {
@@ -100,7 +101,15 @@ std::vector<Tensor> Linear::evaluate(const Call& call) const {
 }
 
 bool is_matmul(const Node& node) {
-  return node.as<MatMul>() != nullptr || node.as<Linear>() != nullptr;
+  return node.as<MatMul>() != nullptr || node.as<Linear>() != nullptr ||
+         node.as<NarrowLinear>() != nullptr;
+}
+
+sym::Int count_operations(const Node& matmul) {
+  const auto* narrow = matmul.as<NarrowLinear>();
+  const Value* left = matmul.input(0);
+  return 2 * product(matmul.output()->shape()) *
+         (narrow != nullptr ? narrow->depth(left->type()) : left->dim(-1));
 }
 
 std::vector<const Node*> find_matmuls(const Graph& graph) {

@@ -34,8 +34,10 @@ struct Linear final : Op {
   std::vector<Tensor> evaluate(const Call& call) const override;
 };
 
-/// Whether the node is a MatMul or a Linear.
+/// Whether the node is a MatMul, a Linear or a NarrowLinear.
 bool is_matmul(const Node& node);
+/// Its multiplications and additions.
+sym::Int count_operations(const Node& matmul);
 /// Those among the graph's own nodes, in order.
 std::vector<const Node*> find_matmuls(const Graph& graph);
 

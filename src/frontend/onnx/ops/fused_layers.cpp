@@ -1,6 +1,7 @@
 // The com.microsoft operators that stand for a few standard ones around attention.
 #include "frontend/onnx/ops/expect.h"
 #include "frontend/onnx/ops/fused.h"
+#include "frontend/onnx/ops/n_bits.h"
 #include "ir/ops/rows.h"
 
 namespace anyshape::onnx {
@@ -53,11 +54,7 @@ Outputs convert_fused_matmul(Builder& b, const OnnxNode& node) {
 
 /// The values in each byte of the last axis, lowest bits first.
 Value* spread_bits(Builder& b, Value* bytes, int64_t bits) {
-  const Term shifts = (Term(b, b.iota(8 / bits)) * static_cast<double>(bits)).to(DType::u8);
-  const Term values = Term(b, b.unsqueeze(bytes, {bytes->rank()}))(Fn::shift_right, shifts)(
-      Fn::bit_and, (1 << bits) - 1);
-  return b.reshape(values.value(),
-                   with_dim(bytes->shape(), bytes->rank() - 1, bytes->dim(-1) * (8 / bits)));
+  return unpack_bits(b, bytes, bytes->dim(-1) * (8 / bits), bits).value();
 }
 
 /// Only the rows that are looked up get decoded, so the table stays small. One of uint8 packs its

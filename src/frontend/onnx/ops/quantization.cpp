@@ -70,8 +70,8 @@ DType difference_type(const Value* x) { return is_float(x->dtype()) ? DType::f32
 
 /// An input less its zero point, which may be left out.
 Term centered(Builder& b, const OnnxNode& node, size_t input, size_t zero, int64_t axis,
-              int64_t block = 0) {
-  const Term x = Term(b, node.input(input)).to(difference_type(node.input(input)));
+              int64_t block = 0, std::optional<DType> dtype = {}) {
+  const Term x = Term(b, node.input(input)).to(dtype.value_or(difference_type(node.input(input))));
   return node.optional_input(zero) != nullptr
              ? x - spread(b, b.cast(node.input(zero), x->dtype()), x.value(), axis, block)
              : x;
@@ -110,7 +110,10 @@ Outputs convert_dequantize(Builder& b, const OnnxNode& node) {
   if (is_narrow(to)) fail("It cannot give {}. Its output_dtype must be a wider float.", name(to));
   if (has_whole_blocks(b, node, axis, block))
     return dequantize_whole_blocks(b, node, to_axis(axis, node.input(0)->rank()), block).to(to);
-  const Term y = centered(b, node, 0, 2, axis, block).to(DType::f32) *
+  // float32 holds every difference of 16-bit codes.
+  const DType exact =
+      size_of(node.input(0)->dtype()) <= 2 ? DType::f32 : difference_type(node.input(0));
+  const Term y = centered(b, node, 0, 2, axis, block, exact).to(DType::f32) *
                  spread(b, b.cast(node.input(1), DType::f32), node.input(0), axis, block);
   return y.to(to);
 }

@@ -1,0 +1,215 @@
+// Conversions to and from float32, and the rounding of whole rows to integers.
+//
+// Highway includes this once for each instruction set.
+#if defined(ANYSHAPE_CPU_SIMD_CASTS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef ANYSHAPE_CPU_SIMD_CASTS_INL_H
+#undef ANYSHAPE_CPU_SIMD_CASTS_INL_H
+#else
+#define ANYSHAPE_CPU_SIMD_CASTS_INL_H
+#endif
+
+#include <bit>
+
+#include "cpu/simd/dots-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace anyshape::cpu::HWY_NAMESPACE {
+
+template <class T>
+HWY_INLINE Vec load_as_floats(const T* from) {
+  if constexpr (std::is_same_v<T, int32_t>) {
+    return hn::ConvertTo(kFloats, hn::LoadU(kInts, from));
+  } else {
+    return hn::ConvertTo(kFloats, hn::PromoteTo(kInts, hn::LoadU(hn::Rebind<T, Floats>(), from)));
+  }
+}
+
+HWY_INLINE Words load_halves(const uint16_t* from) {
+  return hn::PromoteTo(kInts, hn::LoadU(hn::Rebind<uint16_t, Floats>(), from));
+}
+HWY_INLINE Vec load_bf16(const uint16_t* from) {
+  return as_floats(hn::ShiftLeft<16>(load_halves(from)));
+}
+HWY_INLINE Vec load_f16(const uint16_t* from) {
+  const Words bits = load_halves(from);
+  const Words magnitude = bits & all_words(0x7fff);
+  const Words moved = hn::ShiftLeft<13>(magnitude);
+  const Words normal = moved + hn::IfThenElse(hn::Gt(magnitude, all_words(0x7bff)),
+                                              all_words(224 << 23), all_words(112 << 23));
+  const Words tiny = as_words(hn::ConvertTo(kFloats, magnitude) * all(0x1p-24F));
+  return as_floats(hn::IfThenElse(hn::Lt(magnitude, all_words(0x400)), tiny, normal) |
+                   hn::ShiftLeft<16>(hn::Xor(bits, magnitude)));
+}
+
+template <class T, Vec (*kLoad)(const T*)>
+void cast_to_floats(const Tile& result, const Tile* operands, int64_t rows, int64_t columns) {
+  const int64_t step = operands[0].is_splat ? 0 : kLanes;
+  for (int64_t row = 0; row < rows; ++row) {
+    const T* x = operands[0].row<T>(row);
+    float* y = result.row<float>(row);
+    int64_t left = columns;
+    for (; left >= kLanes; left -= kLanes, x += step, y += kLanes) store(kLoad(x), y);
+    if (left == 0) continue;
+    std::array<T, kLanes> last{};
+    std::copy_n(x, left, last.data());
+    store_first(kLoad(last.data()), y, left);
+  }
+}
+
+inline Simd::Map find_cast_to_floats(DType from) {
+  // clang-format off
+  switch (from) {
+    case DType::u8: return cast_to_floats<uint8_t, load_as_floats>;
+    case DType::i8: return cast_to_floats<int8_t, load_as_floats>;
+    case DType::i16: return cast_to_floats<int16_t, load_as_floats>;
+    case DType::i32: return cast_to_floats<int32_t, load_as_floats>;
+    case DType::f16: return cast_to_floats<uint16_t, load_f16>;
+    case DType::bf16: return cast_to_floats<uint16_t, load_bf16>;
+    default: return nullptr;
+  }
+  // clang-format on
+}
+
+// NOLINTBEGIN(modernize-avoid-c-arrays): vector types lose their alignment in a std::array.
+
+/// Multiplies QuantizeRows::kRotated elements by the Hadamard matrix, rounding as rotate_rows does.
+class Rotation {
+ public:
+  static constexpr int kVectors = QuantizeRows::kRotated / kLanes;
+
+  HWY_INLINE Rotation() {
+    for (int stage = 0; stage < kStages; ++stage) {
+      const Words lanes = hn::Iota(kInts, 0);
+      partners_[stage] = hn::Xor(lanes, all_words(1 << stage));
+      signs_[stage] =
+          hn::IfThenElse(hn::RebindMask(kFloats, hn::Lt(lanes, partners_[stage])), all(1), all(-1));
+    }
+  }
+
+  HWY_INLINE void apply(Vec* x) const {
+#pragma GCC unroll 8
+    for (int stage = 0; stage < kStages; ++stage) {
+      const auto partners = hn::IndicesFromVec(kFloats, partners_[stage]);
+#pragma GCC unroll 8
+      for (int i = 0; i < kVectors; ++i)
+        x[i] = hn::MulAdd(x[i], signs_[stage], hn::TableLookupLanes(x[i], partners));
+    }
+#pragma GCC unroll 8
+    for (int stage = 0; stage < std::countr_zero<unsigned>(kVectors); ++stage) {
+#pragma GCC unroll 8
+      for (int i = 0; i < kVectors; ++i) {
+        const int other = i | 1 << stage;
+        if (other == i) continue;
+        const Vec sum = x[i] + x[other];
+        x[other] = x[i] - x[other];
+        x[i] = sum;
+      }
+    }
+  }
+
+ private:
+  static constexpr int kStages = std::countr_zero<unsigned>(kLanes);  // Those inside a vector.
+  Words partners_[kStages + 1];
+  Vec signs_[kStages + 1];
+};
+
+/// Writes x * factors, and zeros up to a multiple of kRotated. Returns the largest magnitude, which
+/// is NaN if any element is.
+template <bool kRotates>
+HWY_INLINE float apply_factors(float* to, const float* x, const float* factors, int64_t length,
+                               const Rotation& rotation) {
+  Words largest = all_words(0);
+  for (int64_t first = 0; first < length; first += QuantizeRows::kRotated) {
+    Vec block[Rotation::kVectors];
+    const bool is_whole = first + QuantizeRows::kRotated <= length;
+#pragma GCC unroll 8
+    for (int i = 0; i < Rotation::kVectors; ++i) {
+      const int64_t at = first + i * kLanes;
+      const int64_t count = std::clamp<int64_t>(length - at, 0, kLanes);
+      block[i] = HWY_LIKELY(is_whole) ? load(x + at) * load(factors + at)
+                                      : load_first(x + at, count) * load_first(factors + at, count);
+    }
+    if (kRotates) rotation.apply(block);
+#pragma GCC unroll 8
+    for (int i = 0; i < Rotation::kVectors; ++i) {
+      largest = hn::Max(largest, as_words(block[i]) & all_words(INT32_MAX));
+      store(block[i], to + first + i * kLanes);
+    }
+  }
+  return std::bit_cast<float>(hn::GetLane(hn::MaxOfLanes(kInts, largest)));
+}
+
+// NOLINTEND(modernize-avoid-c-arrays)
+
+HWY_INLINE float find_int16_scale(const float* x, int64_t length, float largest) {
+  // The squares are those of fractions, so that they neither overflow nor vanish.
+  const Vec inverse = all(1 / largest);
+  float most = 0;
+  for (int64_t first = 0; first < length; first += NarrowLinear::kInt16Block) {
+    Vec even = all(0);
+    Vec odd = all(0);
+    for (int64_t i = first; i < std::min(length, first + NarrowLinear::kInt16Block);
+         i += 2 * kLanes) {
+      const Vec a = load(x + i) * inverse;
+      const Vec b = load(x + i + kLanes) * inverse;
+      even = hn::MulAdd(a, a, even);
+      odd = hn::MulAdd(b, b, odd);
+    }
+    most = std::max(most, sum_of(even + odd));
+  }
+  return largest * std::max(std::sqrt(most) / QuantizeRows::kInt16Norm, 1.0F / INT16_MAX);
+}
+
+/// Rounds `count` elements of x / scale. Those of the last vector go through `x` itself.
+template <class T, bool kClamps>
+HWY_INLINE void store_codes(T* to, float* x, int64_t count, float scale, int32_t zero) {
+  if (!(scale > 0)) return void(std::fill_n(to, count, static_cast<T>(zero)));
+  const hn::Rebind<T, Floats> narrow;
+  const Vec inverse = all(1 / scale);
+  for (int64_t i = 0; i < count; i += kLanes) {
+    const Vec steps =
+        kClamps ? hn::Min(hn::Max(load(x + i), all(-256)), all(256)) : load(x + i) * inverse;
+    // Adding this leaves the nearest integer in the low bits.
+    const Words codes = as_words(steps + all(0x1.8p23F)) - all_words(0x4b400000 - zero);
+    const bool is_whole = i + kLanes <= count;
+    hn::StoreU(hn::DemoteTo(narrow, codes), narrow, is_whole ? to + i : reinterpret_cast<T*>(x));
+    if (!is_whole) std::memcpy(to + i, x, (count - i) * sizeof(T));
+  }
+}
+
+template <RowCoding kCoding>
+void quantize_rows_as(const RowsToQuantize& job) {
+  const Rotation rotation;
+  for (int64_t row = 0; row < job.rows; ++row) {
+    const float largest = apply_factors<kCoding == RowCoding::int8>(
+        job.scratch, job.x.row<float>(row), job.factors, job.length, rotation);
+    float* out = job.result.row<float>(row);
+    float scale = std::isfinite(largest) ? 0 : NAN;
+    if (scale == 0 && kCoding == RowCoding::fixed) {
+      scale = 1;
+    } else if (scale == 0 && largest >= QuantizeRows::kNegligible) {
+      scale = kCoding == RowCoding::int8 ? largest / INT8_MAX
+                                         : find_int16_scale(job.scratch, job.length, largest);
+    }
+    if (kCoding == RowCoding::int16) {
+      store_codes<int16_t, false>(reinterpret_cast<int16_t*>(out), job.scratch, 2 * job.words,
+                                  scale, 0);
+    } else {
+      store_codes<uint8_t, kCoding == RowCoding::fixed>(
+          reinterpret_cast<uint8_t*>(out), job.scratch, 4 * job.words, scale,
+          kCoding == RowCoding::int8 ? 128 : job.zero);
+    }
+    out[job.words] = scale;
+  }
+}
+
+inline void quantize_rows(const RowsToQuantize& job) {
+  if (job.coding == RowCoding::int16) return quantize_rows_as<RowCoding::int16>(job);
+  job.coding == RowCoding::int8 ? quantize_rows_as<RowCoding::int8>(job)
+                                : quantize_rows_as<RowCoding::fixed>(job);
+}
+
+}  // namespace anyshape::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
