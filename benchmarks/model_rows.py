@@ -56,15 +56,16 @@ def carrying(run: Callable[[Feed], Sequence[Any]], names: Sequence[str]) -> Runn
 
     def step(feed: Feed) -> object:
         logits, *present = run(cache | feed)
-        cache.update(zip(names, present, strict=True))
+        cache.update(zip(names, present, strict=False))
         return logits
 
     return step
 
 
-def decoding(name: str, past: int, source: int, threads: int, rounds: int) -> Row:
+def decoding_steps(name: str, past: int, source: int) -> list[Feed]:
+    """Only the first brings a cache."""
     member = MEMBERS[name]
-    path, first = member.onnx("dynamo"), member.feed(1, 1, past, source)
+    first = member.feed(1, 1, past, source)
     names = [key for key in first if key.startswith("past")]
     _, *cache = member.source(member.feed(1, past, 0, source)).values()
     first |= {key: x.contiguous().numpy() for key, x in zip(names, cache, strict=True)}
@@ -74,6 +75,12 @@ def decoding(name: str, past: int, source: int, threads: int, rounds: int) -> Ro
         if "attention_mask" in feed:
             feed["attention_mask"] = np.ones((1, past + step + 1), np.int64)
         steps.append(feed | {"input_ids": first["input_ids"] + step})
+    return steps
+
+
+def decoding(name: str, past: int, source: int, threads: int, rounds: int) -> Row:
+    path, steps = MEMBERS[name].onnx("dynamo"), decoding_steps(name, past, source)
+    names = [key for key in steps[0] if key.startswith("past")]
     session = anyshape.compile(path, threads=threads).session("auto")
     contenders: dict[str, Runner] = {
         OURS: lambda feed: session.run(feed)["logits"],

@@ -93,7 +93,7 @@ class Weights final : public RightSide {
       if (can_pair) return multiply_pairs(product, scratch);
       if (kernels_.unpack == nullptr) return kernels_.multiply(product);
       const int64_t skipped = first % group_steps_;
-      if (product.rows <= PackedKernels::kFewRows && skipped == 0 &&
+      if (product.rows <= kernels_.few_rows && skipped == 0 &&
           product.depth % group_steps_ == 0)
         return kernels_.multiply_few(product);
       const int64_t groups = ceil_div(skipped + count, group_steps_);

@@ -23,7 +23,12 @@ Tile Access::load(const Block& block, const Target& target, const Simd& simd) co
   std::byte* first = address(block.frame, at.offset);
   if (at.column_stride == 1) return {first, at.row_stride * size_};
   const Tile tile = target.make(block, size_, at.column_stride == 0, at.row_stride == 0);
-  if (at.row_stride == 1 && size_ == sizeof(float) && !tile.is_splat) {
+  if (tile.is_splat && size_ == sizeof(uint32_t)) {
+    for (int64_t row = 0; row < block.rows_of(tile); ++row)
+      std::fill_n(tile.row<uint32_t>(row), kMaxLanes, reinterpret_cast<uint32_t*>(first)[row * at.row_stride]);
+    return tile;
+  }
+  if (at.row_stride == 1 && size_ == sizeof(float)) {
     simd.transpose(tile.row<float>(0), tile.row_stride / size_, reinterpret_cast<float*>(first),
                    at.column_stride, block.rows, block.columns);
     return tile;
@@ -73,7 +78,7 @@ TileMap::TileMap(Fn fn, DType dtype, const Simd& simd)
       operand_sizes_{fn == Fn::select ? 1 : size_of(dtype), size_of(dtype), size_of(dtype)} {}
 
 TileMap::TileMap(DType from, DType to, const Simd& simd)
-    : vector_(to == DType::f32 ? simd.cast_to_floats(from) : nullptr),
+    : vector_(simd.cast(from, to)),
       plain_(cast_loop(from, to)),
       arity_(1),
       result_size_(size_of(to)),

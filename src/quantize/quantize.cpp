@@ -18,6 +18,13 @@ bool is_sensitive(const Layer& layer) {
          layer.windowed() != nullptr;
 }
 
+/// The first layer of a network for images or sound. It looks for small differences among large
+/// values, which 8 bits blur.
+bool reads_raw_signal(const Layer& layer) {
+  constexpr int64_t kMostChannels = 4;
+  return layer.windowed() != nullptr && *layer.windowed()->dim(-1).constant() <= kMostChannels;
+}
+
 class Quantizer {
  public:
   Quantizer(const Quantize& pass, const Graph& graph) : pass_(pass) {
@@ -55,6 +62,7 @@ class Quantizer {
     constexpr float kLeastForF16 = 0x1p-10F;
     Precision precision = wanted(layer.name());
     if (precision == Precision::int4 && is_sensitive(layer)) precision = Precision::int8;
+    if (precision == Precision::int8 && reads_raw_signal(layer)) precision = Precision::int16;
     if (precision == Precision::fp16 && layer.largest_weight() < kLeastForF16)
       precision = Precision::fp32;
     if (precision == Precision::fp32) return note({layer.name(), precision});

@@ -7,6 +7,7 @@
 #include "ir/index_map.h"
 #include "ir/ops.h"
 #include "passes/rewrite.h"
+#include <random>
 
 namespace anyshape {
 namespace {
@@ -81,7 +82,11 @@ std::vector<float> find_smoothing(std::span<const Layer> layers, const InputRang
   inputs = relative(inputs, 1.0 / 8);
   Sizes1d factors = weight_sizes(layers, depth);
   for (int64_t k = 0; k < depth; ++k) factors[k] = std::sqrt(factors[k] / inputs[k]);
-  return scaled(factors, 1 / (std::ranges::max(factors) * QuantizeRows::kRotated));
+  const double largest = std::ranges::max(factors);
+  // With one sign, a rotation would gather what the elements have in common into an outlier.
+  std::mt19937 signs;
+  for (double& factor : factors) factor *= signs() % 2 == 0 ? 1 : -1;
+  return scaled(factors, 1 / (largest * QuantizeRows::kRotated));
 }
 
 std::vector<float> find_fixed_factors(const Layer& layer, const InputRange& range, float most) {

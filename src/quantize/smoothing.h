@@ -8,7 +8,7 @@
 
 namespace anyshape {
 
-/// For layers that share their left side. `range` may be null. No factor is above 1 / 64, so that
+/// For layers that share their left side. `range` may be null. No factor is larger than 1 / 64, so that
 /// a rotation cannot overflow.
 std::vector<float> find_smoothing(std::span<const Layer> layers, const InputRange* range);
 

@@ -10,6 +10,7 @@
 
 #include <bit>
 
+#include "base/scalar.h"
 #include "cpu/simd/dots-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -56,7 +57,26 @@ void cast_to_floats(const Tile& result, const Tile* operands, int64_t rows, int6
   }
 }
 
-inline Simd::Map find_cast_to_floats(DType from) {
+template <class T>
+void cast_to_bytes(const Tile& result, const Tile* operands, int64_t rows, int64_t columns) {
+  const hn::Rebind<uint8_t, Floats> bytes;
+  const int64_t step = operands[0].is_splat ? 0 : 1;
+  for (int64_t row = 0; row < rows; ++row) {
+    const float* x = operands[0].row<float>(row);
+    int64_t i = 0;
+    // The plain loop takes over at anything that is no int32.
+    for (; i + kLanes <= columns && hn::AllTrue(kFloats, hn::Lt(hn::Abs(load(x + i * step)), all(0x1p31F))); i += kLanes) {
+      const Words low = hn::ConvertTo(kInts, load(x + i * step)) & all_words(255);
+      hn::StoreU(hn::DemoteTo(bytes, low), bytes, result.row<uint8_t>(row) + i);
+    }
+    for (; i < columns; ++i) result.row<T>(row)[i] = convert<T>(x[i * step]);
+  }
+}
+
+inline Simd::Map find_cast(DType from, DType to) {
+  if (from == DType::f32 && to == DType::u8) return cast_to_bytes<uint8_t>;
+  if (from == DType::f32 && to == DType::i8) return cast_to_bytes<int8_t>;
+  if (to != DType::f32) return nullptr;
   // clang-format off
   switch (from) {
     case DType::u8: return cast_to_floats<uint8_t, load_as_floats>;

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/scalar.h"
 #include "base/text.h"
 
 // The portable target is whatever the compiler's baseline is: NEON on Arm, plain C++ on x86.
@@ -31,7 +32,7 @@ template <bool kHasVnni = false, bool kHasBf16 = false>
 constexpr Simd make_simd(std::string_view name) {
   return {name,
           find_map,
-          find_cast_to_floats,
+          find_cast,
           find_fold,
           chain,
           softmax,

@@ -81,13 +81,14 @@ struct Product {
 /// The kernels for one packing.
 struct PackedKernels {
   using Multiply = void (*)(const Product&);
-  static constexpr int kFewRows = 3;
+  
 
   /// Takes the panels as they are, unless there is an `unpack`. Then it takes what that writes.
   Multiply multiply = nullptr;
   void (*unpack)(float* to, const Panels& from, int64_t groups, int64_t columns) = nullptr;
-  /// Unpacks in registers, for up to kFewRows. The depth is in whole groups.
+  /// Unpacks in registers, which is faster for up to `few_rows`. The depth is in whole groups.
   Multiply multiply_few = nullptr;
+  int64_t few_rows = 0;
 
   /// For a CPU that multiplies pairs of bfloat16. `make_pairs` writes whole vectors.
   Multiply multiply_pairs = nullptr;
@@ -116,7 +117,7 @@ struct Simd {
   std::string_view name;
   /// Each is null for a function that has no vector form.
   Map (*map)(Fn fn, DType dtype);
-  Map (*cast_to_floats)(DType from);
+  Map (*cast)(DType from, DType to);
   Fold (*fold)(Fn fn);
   /// Starts from the first operand.
   void (*chain)(const Tile& result, const Tile* operands, std::span<const Link> links, int64_t rows,
