@@ -14,6 +14,7 @@ from quality import Task
 def _make(name: str, task: Task, kind: str, write: Callable[[onnx.ModelProto, Path], None]) -> Path:
     path = CACHE / f"{name}-{kind}.onnx"
     if not path.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
         model = onnx.load(task.path)
         del model.graph.value_info[:]  # The quantizer trips over those of the dynamo exporter.
         write(model, path)

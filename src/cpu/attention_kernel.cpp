@@ -1,9 +1,12 @@
 #include <algorithm>
 
+#include <optional>
 #include "base/strided.h"
+#include "cpu/int16_product.h"
 #include "cpu/kernels.h"
 #include "cpu/matrix.h"
 #include "cpu/tile_program.h"
+#include "ir/ops/matmul.h"
 
 namespace anyshape::cpu {
 namespace {
@@ -32,6 +35,7 @@ class AttentionKernel final : public ThreadedKernel {
         values_(context.job.layout_of(second.input(1)), context.sizes, simd_, loops_),
         depth_(context.sizes.size(first.input(0)->dim(-1))),
         width_(context.sizes.size(second.output()->dim(-1))),
+        allows_int16_(first.as<MatMul>()->allows_int16 && second.as<MatMul>()->allows_int16),
         weigh_(second.input(0), first.output(), context, loops_) {
     loops_.merge(1);
     loops_.hold_still_along_rows(keys_.stream());
@@ -45,7 +49,12 @@ class AttentionKernel final : public ThreadedKernel {
     const sym::Int scores = sym::max(kScoreElements, keys * Product::kRows);
     const sym::Int floats =
         keys * first.input(0)->dim(-1) + keys * width + kMaxRows * width + 2 * scores;
-    reserve_for_each_thread(floats * kFloatSize + weigh_.scratch_bytes(weighed), context.sizes);
+    sym::Int bytes = floats * kFloatSize + weigh_.scratch_bytes(weighed);
+    if (allows_int16_) {
+      bytes = bytes + Int16Product::scratch_bytes(kMaxRows, first.input(0)->dim(-1), keys) +
+              Int16Product::scratch_bytes(kMaxRows, keys, width);
+    }
+    reserve_for_each_thread(bytes, context.sizes);
   }
 
   void run(const Frame& frame) const override {
@@ -98,12 +107,28 @@ class AttentionKernel final : public ThreadedKernel {
     if (!is_read_once || !values_.select_in_place(head, 0, 0, mix))
       mix.b = values_.pack(head, 0, keys, 0, width, value_panels);
 
+    std::optional<Int16Product> narrow_score;
+    std::optional<Int16Product> narrow_mix;
+    // With less, rounding takes longer than it saves.
+    if (allows_int16_ && std::min(count, keys) >= 96 && depth >= 32) {
+      narrow_score.emplace(simd_, key_panels, height, depth, keys, rest);
+      narrow_mix.emplace(simd_, value_panels, height, keys, width, narrow_score->end());
+      rest = narrow_mix->end();
+    }
+
     for (int64_t query = first; query < first + count; query += height) {
-      score.rows = mix.rows = std::min(height, first + count - query);
-      queries_.select_rows(frame, query, query_rows.data(), score);
-      is_read_once ? score_while_packing(head, score, key_panels) : simd_.multiply(score);
-      weigh(head, query, score.rows, scores, weights, rest);
-      simd_.multiply(mix);
+      const int64_t rows = score.rows = mix.rows = std::min(height, first + count - query);
+      if (narrow_score) {
+        const Tile left =
+            queries_.load(frame, query, std::span(query_rows).first(rows), narrow_score->spare());
+        narrow_score->multiply(left, rows, tile_of(scores, 0, keys));
+      } else {
+        queries_.select_rows(frame, query, query_rows.data(), score);
+        is_read_once ? score_while_packing(head, score, key_panels) : simd_.multiply(score);
+      }
+      weigh(head, query, rows, scores, weights, rest);
+      narrow_mix ? narrow_mix->multiply(tile_of(weights, 0, keys), rows, tile_of(sums, 0, width))
+                 : simd_.multiply(mix);
       for_each_block(head, query, mix.rows, 0, height, [&](const Block& block, int64_t done) {
         result_.store(block, tile_of(sums, done, width), width);
       });
@@ -146,6 +171,7 @@ class AttentionKernel final : public ThreadedKernel {
   Slot depth_;
   Slot width_;
   Slot sharers_{};
+  bool allows_int16_;
   TileProgram weigh_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/ops.h"
 #include "passes/passes.h"
 #include "passes/rewrite.h"
 #include "quantize/narrow_layer.h"
@@ -43,6 +44,22 @@ class Quantizer {
       return found->second.multiply(b, *std::ranges::find(layers_, &node, &Layer::node));
     const std::optional<Table> table = Table::at(node, pass_.pool);
     return table ? look_up(b, *table) : nullptr;
+  }
+
+  /// Only int16 is precise enough for scores. Its rounding of the values depends on all keys, which
+  /// the other precisions rule out.
+  bool narrow_attention(const Node& node) const {
+    const auto* region = node.as<Region>();
+    const std::vector<const Node*> matmuls =
+        region != nullptr ? find_matmuls(*region->body) : std::vector<const Node*>();
+    if (matmuls.size() != 2 || matmuls[0]->as<MatMul>() == nullptr ||
+        matmuls[1]->as<MatMul>() == nullptr || matmuls[0]->as<MatMul>()->allows_int16)
+      return false;
+    const std::string name = matmuls[0]->origin() + " and the rest of its attention";
+    if (wanted(name) != Precision::int16) return false;
+    for (const Node* matmul : matmuls) static_cast<MatMul&>(matmul->op()).allows_int16 = true;
+    note({name, Precision::int16});
+    return true;
   }
 
  private:
@@ -105,10 +122,11 @@ class Quantizer {
 
 bool Quantize::run(Graph& graph) const {
   const Quantizer quantizer(*this, graph);
-  const bool changed =
+  bool changed =
       rewrite(graph, [&](Builder& b, const Node& node) { return quantizer.replace(b, node); });
   // Layers that share a left side have each rounded it.
   if (changed) MergeDuplicates().run(graph);
+  for (const auto& node : graph.nodes()) changed |= quantizer.narrow_attention(*node);
   return changed;
 }
 

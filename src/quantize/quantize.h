@@ -20,8 +20,9 @@ struct Quantized {
   bool has_fixed_scale = false;
 };
 
-/// Narrows the weights of matmuls and convolutions, and tables of embeddings. Everything between
-/// them stays float32. Only float32 weights are taken, so a second run finds nothing to do.
+/// Narrows the weights of matmuls and convolutions, and tables of embeddings, and in int16
+/// attention too. Everything between them stays float32. Only float32 weights are taken, so a
+/// second run finds nothing to do.
 struct Quantize {
   static constexpr std::string_view name = "quantize";
   ConstantPool& pool;

@@ -28,6 +28,17 @@ def tiny_engine(tiny_model):
     return anyshape.compile(tiny_model)
 
 
+@pytest.fixture(params=["avx512bf16", "avx512vnni", "avx512", "avxvnni", "avx2", "portable"])
+def isa(request, monkeypatch):
+    """Each instruction set that this CPU has, for the engines that a test makes."""
+    monkeypatch.setenv("ANYSHAPE_ISA", request.param)
+    try:
+        anyshape._native.check_options(anyshape._native.CompileOptions())
+    except anyshape.Error as error:
+        pytest.skip(str(error))
+    return request.param
+
+
 @pytest.fixture
 def reloaded(tmp_path):
     """Compiles a model, saves the engine and loads it again."""

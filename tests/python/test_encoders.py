@@ -33,13 +33,8 @@ def test_minilm_matches_at_every_shape(minilm, reloaded):
             assert_matches(engine, expected, tokens(batch, length, NAMES, 30522, padded))
 
 
-@pytest.mark.parametrize("isa", ["avx2", "portable"])
-def test_minilm_on_other_instruction_sets(minilm, isa, monkeypatch):
-    monkeypatch.setenv("ANYSHAPE_ISA", isa)
-    try:
-        engine = anyshape.compile(minilm)
-    except anyshape.Error as error:
-        pytest.skip(str(error))
+def test_minilm_on_each_instruction_set(minilm, isa):
+    engine = anyshape.compile(minilm)
     assert f"cpu ({isa})" in engine.report
     assert_matches(engine, oracle(minilm), tokens(2, 19, NAMES))
 

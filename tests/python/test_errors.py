@@ -76,7 +76,7 @@ def test_bounds_are_enforced_after_saving(tiny_model, tiny_engine, reloaded, opt
         ({"dims": ["seq"]}, "must be a dict"),
         ({"inputs": {"input_ids": anyshape.Input((1,), (1,), (1,))}}, "bounds have 1 axes"),
         ({"inputs": {"input_ids": anyshape.Input((1,), (1, 2))}}, "shapes of one rank"),
-        ({"precision": "fp8"}, 'precision "fp8" is not supported'),
+        ({"precision": "fp8"}, 'precision "fp8" is not one of'),
         ({"device": "tpu"}, 'device "tpu" is not supported'),
         ({"threads": 0}, "threads must be from 1"),
     ],

@@ -4,7 +4,6 @@ scripts/models runs them all. Otherwise only the small ones run.
 """
 
 import functools
-import os
 
 import anyshape
 import numpy as np
@@ -12,11 +11,11 @@ import pytest
 import speech
 import torch
 import transformers
+from large_models import large
 from model_set import EXPORTERS, MEMBERS
 from onnx_support import oracle, relative_error
 
 SMALL = {"t5-encoder", "t5-decoder", "whisper-encoder", "whisper-decoder", "resnet-50"}
-large = pytest.mark.skipif(os.environ.get("ANYSHAPE_MODELS") != "all", reason="a large model")
 each_exporter = pytest.mark.parametrize("exporter", EXPORTERS)
 pytestmark = pytest.mark.filterwarnings("ignore")
 NEW_TOKENS = 40

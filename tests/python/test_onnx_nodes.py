@@ -9,7 +9,6 @@ import pytest
 from onnx.backend.test.loader import load_model_tests
 from onnx.backend.test.runner import Runner
 
-
 NOISY = {"test_dft_inverse", "test_dft_inverse_opset19"}
 
 

@@ -352,3 +352,45 @@ def test_bounds_by_input():
         check(compiled, double, (1, 4), (16, 4))
         with pytest.raises(anyshape.Error, match="1 to 16, not 17"):
             compiled(randn(17, 4))
+
+
+@torch.no_grad()
+def test_a_narrow_precision_is_packed_again_after_an_update(route):
+    module, x = nn.Sequential(nn.Linear(64, 64), nn.ReLU()), randn(5, 64)
+    compiled = route(module, [randn(3, 64)], precision="int8")
+    for _ in range(2):
+        assert 1e-4 < (compiled(x) - module(x)).norm() / module(x).norm() < 3e-2
+        module[0].weight.neg_()
+
+
+@torch.no_grad()
+def test_calibration_reaches_each_engine_and_changes_no_buffer():
+    class Split(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.first, self.second = nn.Linear(64, 64), nn.Linear(64, 64)
+            self.register_buffer("calls", torch.zeros(()))
+
+        def forward(self, x):
+            self.calls += 1
+            return self.second(every_other(self.first(x), x.shape[0]))
+
+    module, x = Split(), randn(9, 64)
+    options = {"precision": "int8", "calibration": [randn(4, 64), {"x": randn(7, 64)}]}
+    with pytest.warns(FallbackWarning):
+        compiled = anyshape.torch.compile(module, [randn(3, 64)], max_error=1e-3, **options)
+    assert module.calls == 0
+    assert compiled.report.count("on 2 calibration feeds") == 2
+    assert 0 < (compiled(x) - module(x)).norm() / module(x).norm() < 2e-3
+    with pytest.raises(Errors, match=r"Use anyshape\.torch\.compile"):
+        through_dynamo(module, [x], **options)
+
+
+def test_a_program_takes_calibration_feeds_in_order():
+    module = nn.Conv2d(8, 32, 3, padding=1)
+    axes = [dict.fromkeys([0, 2, 3], torch.export.Dim.DYNAMIC)]
+    program = torch.export.export(module, (randn(2, 8, 9, 9),), dynamic_shapes=axes)
+    engine = anyshape.compile(program, precision="int8", calibration=[(randn(3, 8, 20, 11),)])
+    assert "with a fixed scale" in engine.report
+    x = randn(1, 8, 5, 7)
+    assert (engine(x) - module(x)).norm() / module(x).norm() < 3e-2

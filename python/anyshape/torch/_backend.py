@@ -111,6 +111,11 @@ def backend(
     options = dict(options or {})
     inputs = options.pop("inputs", None)
     settings = Settings.from_options(options)
+    if settings.calibration:
+        raise Error(
+            "torch.compile gives a back end pieces of a model, which the feeds do not fit.\n"
+            "  Use anyshape.torch.compile for calibration."
+        )
     bounds = compile_options(settings.dims, inputs, settings.precision, settings.device, None)
     # Dynamo guards on the gradient mode and on requires_grad, so this holds for every call.
     outputs = module.graph.output_node().all_input_nodes

@@ -2,7 +2,7 @@
 
 import dataclasses
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -73,8 +73,16 @@ def _substitute(module: GraphModule, run: Sequence[Node], segment: Segment) -> N
         graph.erase_node(node)
 
 
-def lower(module: GraphModule, weights: Mapping[Node, torch.Tensor], settings: Settings) -> Lowered:
-    """Changes `module`. `weights` are the placeholders that seldom change, and their values."""
+def lower(
+    module: GraphModule,
+    weights: Mapping[Node, torch.Tensor],
+    settings: Settings,
+    feeds: Iterable[Sequence[Any]] = (),
+) -> Lowered:
+    """Changes `module`. `weights` are the placeholders that seldom change, and their values.
+
+    `feeds` are the calibration feeds, as arguments of the module.
+    """
     _inline_no_grad_blocks(module)
     parts = partition(module, settings)
     report = parts.describe()
@@ -87,6 +95,9 @@ def lower(module: GraphModule, weights: Mapping[Node, torch.Tensor], settings: S
         )
 
     packable = _packable(module, weights)
+    mutated = _aliasing.mutated_roots(module.graph.nodes)
+    changes = [node in mutated for node in module.graph.find_nodes(op="placeholder")]
+    segments = {}
     for number, run in enumerate(parts.runs, 1):
         try:
             segment = Segment(run, packable, settings)
@@ -97,7 +108,18 @@ def lower(module: GraphModule, weights: Mapping[Node, torch.Tensor], settings: S
             settings.fall_back(failure)
             report += f"\n\n{failure}"
             continue
-        report += f"\n\nEngine {number}\n{segment.report}"
+        segments[number] = segment
         _substitute(module, run, segment)
     module.recompile()
+    with torch.no_grad():
+        for feed in feeds:
+            module.forward(
+                *(
+                    x.clone() if is_changed else x
+                    for x, is_changed in zip(feed, changes, strict=True)
+                )
+            )
+    for number, segment in segments.items():
+        segment.finish_calibration()
+        report += f"\n\nEngine {number}\n{segment.report}"
     return Lowered(module.forward, report)

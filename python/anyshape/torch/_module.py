@@ -106,6 +106,7 @@ class CompiledModule(torch.nn.Module):
             plain,
             {node: value for node, value in values if isinstance(value, torch.Tensor)},
             settings,
+            map(self._checked_values, settings.calibration or ()),
         )
         self._run = lowered.run
         self.report = lowered.report
@@ -113,6 +114,17 @@ class CompiledModule(torch.nn.Module):
 
     def _weights(self) -> list[Any]:
         return [values[name] for values, name in self._places]
+
+    def _checked_values(self, feed: object) -> list[Any]:
+        """What the graph takes for a calibration feed, which holds the module's arguments."""
+        args, kwargs = (
+            ((), feed)
+            if isinstance(feed, Mapping)
+            else (feed if isinstance(feed, tuple) else (feed,), {})
+        )
+        inputs = self._signature.flatten(args, dict(kwargs))
+        self._guards.run(inputs, {}, None)
+        return [*self._weights(), *inputs]
 
     def forward(self, /, *args: Any, **kwargs: Any) -> Any:
         inputs = self._signature.flatten(args, kwargs)

@@ -82,7 +82,8 @@ class Segment:
         )
         self.outputs = [node for node in run if not inside.issuperset(node.users)]
         self._settings = settings
-        self._options = settings.engine_options()
+        self._feeds: list[list[Any]] = []
+        self._is_calibrating = bool(settings.calibration)
         self._module = _extract(self.inputs, run, self.outputs)
         # Later views may rely on the strides that PyTorch would have given.
         self._orders = [_memory_order(recorded(node)) for node in self.outputs]
@@ -93,9 +94,17 @@ class Segment:
         ]
         self._weights = [i for i, node in enumerate(self.inputs) if node in weights]
         self._builds: dict[int, _Build] = {}
-        self.report = self._build(
-            [weights.get(node) for node in self.inputs], self._weights
-        ).engine.report()
+        self._build([weights.get(node) for node in self.inputs], self._weights)
+
+    @property
+    def report(self) -> str:
+        return next(iter(self._builds.values())).engine.report()
+
+    def finish_calibration(self) -> None:
+        """Builds the engine again, from the calls so far."""
+        self._is_calibrating = False
+        if self._feeds:
+            self._build(self._feeds[-1], self._weights)
 
     def _key(self, values: Sequence[Any]) -> int:
         """Dynamo shares a graph among all instances of a module, and each needs its own engine."""
@@ -108,10 +117,13 @@ class Segment:
         text, _ = serialize_part(inputs, graph.nodes, outputs, {inputs[i] for i in weights})
         pick_weights = _picker(weights)
         watch = _native.WeightWatch(pick_weights(values), self._settings.trust_weight_versions)
-        engine = _native.compile_program(
-            text, {inputs[i].name: values[i] for i in weights}, self._options
-        )
         live = [i for i in range(len(inputs)) if i not in weights]
+        options = self._settings.engine_options(
+            [tuple(feed[i] for i in live) for feed in self._feeds]
+        )
+        engine = _native.compile_program(
+            text, {inputs[i].name: values[i] for i in weights}, options
+        )
         key = self._key(values)
         if self._weights and key not in self._builds:
             weakref.finalize(values[self._weights[0]], _forget, weakref.ref(self), key)
@@ -136,6 +148,12 @@ class Segment:
         return build
 
     def run(self, *values: Any) -> Any:
+        if self._is_calibrating:
+            is_kept = [i in self._weights or not torch.is_tensor(x) for i, x in enumerate(values)]
+            self._feeds.append(
+                [x if kept else x.clone() for x, kept in zip(values, is_kept, strict=True)]
+            )
+            return self._module.forward(*values)
         build = self._current_build(values) if self._weights else self._builds[0]
         live = build.pick_live(values) if self._weights else values
         if build.signature.mutated and overlaps(live, build.signature.mutated):

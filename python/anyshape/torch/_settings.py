@@ -1,13 +1,13 @@
 import dataclasses
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
 
 from .. import _native
 from .._errors import Error
-from .._options import DimBounds, compile_options
+from .._options import DimBounds, add_calibration, compile_options, list_feeds
 
 
 class FallbackWarning(UserWarning):
@@ -22,6 +22,8 @@ class Settings:
 
     dims: Mapping[str, DimBounds] | None = None
     precision: str = "fp32"
+    calibration: Iterable[object] | None = None
+    max_error: float | None = None
     device: str = "cpu"
     threads: int | None = None
     min_block_size: int = 1
@@ -38,18 +40,22 @@ class Settings:
             raise Error(
                 f'There is no option "{unknown[0]}". The options: inputs, {", ".join(known)}.'
             )
-        settings = cls(**options)
+        settings = cls(**{**options, "calibration": list_feeds(options.get("calibration"))})
         if not isinstance(settings.min_block_size, int):
             raise Error(f"min_block_size must be an integer, but is {settings.min_block_size!r}.")
         if not isinstance(settings.torch_executed_ops, list | tuple | set | frozenset):
             raise Error("torch_executed_ops must be a list or a set of operators or their names.")
-        _native.check_options(settings.engine_options())
+        _native.check_options(settings.engine_options([()] if settings.calibration else []))
+        if settings.max_error is not None and not settings.calibration:
+            raise Error("max_error needs calibration feeds to measure the error on.")
         return settings
 
-    def engine_options(self) -> _native.CompileOptions:
+    def engine_options(self, feeds: Sequence[tuple[object, ...]] = ()) -> _native.CompileOptions:
+        """`feeds` are what the calibration feeds bring to this engine."""
         threads = torch.get_num_threads() if self.threads is None else self.threads
         options = compile_options(None, None, self.precision, self.device, threads)
         options.use_openmp = True
+        add_calibration(options, feeds, self.max_error if feeds else None)
         return options
 
     def keeps_in_torch(self, target: str) -> bool:

@@ -65,7 +65,9 @@ void cast_to_bytes(const Tile& result, const Tile* operands, int64_t rows, int64
     const float* x = operands[0].row<float>(row);
     int64_t i = 0;
     // The plain loop takes over at anything that is no int32.
-    for (; i + kLanes <= columns && hn::AllTrue(kFloats, hn::Lt(hn::Abs(load(x + i * step)), all(0x1p31F))); i += kLanes) {
+    for (; i + kLanes <= columns &&
+           hn::AllTrue(kFloats, hn::Lt(hn::Abs(load(x + i * step)), all(0x1p31F)));
+         i += kLanes) {
       const Words low = hn::ConvertTo(kInts, load(x + i * step)) & all_words(255);
       hn::StoreU(hn::DemoteTo(bytes, low), bytes, result.row<uint8_t>(row) + i);
     }
@@ -227,6 +229,40 @@ inline void quantize_rows(const RowsToQuantize& job) {
   if (job.coding == RowCoding::int16) return quantize_rows_as<RowCoding::int16>(job);
   job.coding == RowCoding::int8 ? quantize_rows_as<RowCoding::int8>(job)
                                 : quantize_rows_as<RowCoding::fixed>(job);
+}
+
+inline void quantize_panels(float* panels, float* scales, int64_t depth, int64_t columns) {
+  for (int64_t column = 0; column < columns; column += kLanes) {
+    float* x = panels + column / kMaxLanes * depth * kMaxLanes + column % kMaxLanes;
+    Words bits = all_words(0);
+    for (int64_t k = 0; k < depth; ++k)
+      bits = hn::Max(bits, as_words(load(x + k * kMaxLanes)) & all_words(INT32_MAX));
+    const Vec largest = as_floats(bits);
+    const auto is_finite = hn::Lt(largest, all(INFINITY));
+    const auto counts = hn::And(is_finite, hn::Ge(largest, all(QuantizeRows::kNegligible)));
+    const Vec fraction = hn::IfThenElseZero(counts, all(1) / largest);
+    Vec most = all(0);
+    for (int64_t first = 0; first < depth; first += NarrowLinear::kInt16Block) {
+      Vec squares = all(0);
+      for (int64_t k = first; k < std::min(depth, first + NarrowLinear::kInt16Block); ++k) {
+        const Vec part = load(x + k * kMaxLanes) * fraction;
+        squares = hn::MulAdd(part, part, squares);
+      }
+      most = hn::Max(most, squares);
+    }
+    const Vec step = hn::Max(hn::Sqrt(most) / all(QuantizeRows::kInt16Norm), all(1.0F / INT16_MAX));
+    store(hn::IfThenElse(is_finite, hn::IfThenElseZero(counts, largest * step), all(NAN)),
+          scales + column);
+    // What a column that is not finite gets makes no difference.
+    const Vec inverse = fraction / step;
+    for (int64_t k = 0; k < depth; k += 2) {
+      const Words low = as_words(load(x + k * kMaxLanes) * inverse + all(0x1.8p23F));
+      const Words high = k + 1 < depth
+                             ? as_words(load(x + (k + 1) * kMaxLanes) * inverse + all(0x1.8p23F))
+                             : all_words(0);
+      store(as_floats((low & all_words(0xffff)) | hn::ShiftLeft<16>(high)), x + k / 2 * kMaxLanes);
+    }
+  }
 }
 
 }  // namespace anyshape::cpu::HWY_NAMESPACE

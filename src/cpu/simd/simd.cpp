@@ -40,6 +40,7 @@ constexpr Simd make_simd(std::string_view name) {
           multiply<FloatDot>,
           find_packed<kHasVnni, kHasBf16>,
           quantize_rows,
+          quantize_panels,
           transpose,
           burn};
 }

@@ -81,7 +81,6 @@ struct Product {
 /// The kernels for one packing.
 struct PackedKernels {
   using Multiply = void (*)(const Product&);
-  
 
   /// Takes the panels as they are, unless there is an `unpack`. Then it takes what that writes.
   Multiply multiply = nullptr;
@@ -129,6 +128,9 @@ struct Simd {
   void (*multiply)(const Product& product);
   PackedKernels (*packed)(Packing packing);
   void (*quantize_rows)(const RowsToQuantize& job);
+  /// Does to each column what RowCoding::int16 does to a row. The codes take the first half of
+  /// their panel.
+  void (*quantize_panels)(float* panels, float* scales, int64_t depth, int64_t columns);
   /// to[i * to_stride + j] = from[j * from_stride + i], for i below `rows` and j below `columns`.
   void (*transpose)(float* to, int64_t to_stride, const float* from, int64_t from_stride,
                     int64_t rows, int64_t columns);

@@ -6,7 +6,12 @@ namespace anyshape {
 
 /// [..., m, k] times [..., k, n], with equal leading axes.
 struct MatMul final : Op {
+  /// Lets a back end round the rows of the left side and the columns of the right, as
+  /// RowCoding::int16 does.
+  bool allows_int16 = false;
+
   std::string_view name() const override { return "matmul"; }
+  std::vector<Attribute> attributes() override { return {{"allows_int16", &allows_int16}}; }
   std::vector<Type> infer(const Operands& operands) const override;
   std::vector<Tensor> evaluate(const Call& call) const override;
 };
