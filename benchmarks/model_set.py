@@ -124,7 +124,7 @@ def decoder_feed(model: Any, batch: int, length: int, past: int, source: int = 0
 def decode(model: Any, inputs: Tensors) -> Tensors:
     """One step of a language model, with its self-attention cache as inputs and outputs."""
     past = [x for name, x in inputs.items() if name.startswith("past")]
-    cache = transformers.DynamicCache()
+    cache: Any = transformers.DynamicCache()
     for layer, (key, value) in enumerate(zip(past[::2], past[1::2], strict=True)):
         cache.update(key, value, layer)
         # An update joins them to an empty vector, which one exporter writes as an invalid Concat.

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 import anyshape
 import numpy as np
@@ -28,11 +28,17 @@ def routes(model: Encoder, threads: int, rounds: Sequence[Sequence[Feed]]) -> It
         "anyshape.torch.compile": peers.pytorch(
             anyshape.torch.compile(model.module, example), threads
         ),
-        "torch.compile": peers.pytorch(model.module, threads, "anyshape"),
+        "torch.compile": peers.pytorch(
+            cast(torch.nn.Module, torch.compile(model.module, backend="anyshape")), threads
+        ),
+        "torch.compile, `dynamic=True`": peers.pytorch(model.module, threads, "anyshape"),
     }
     from_onnx = peers.our_engine(anyshape.compile(model.onnx, threads=threads))
     for name, run in ours.items():
+        # Without dynamic=True, Dynamo makes a length dynamic once it has seen two.
+        torch.compiler.reset()
         run(text_batch(np.array([200])))
+        run(text_batch(np.array([150])))
         contenders = {OURS: run, "anyshape from ONNX": from_onnx}
         yield f"MiniLM singles through {name}", race(contenders, rounds, model.flops)
 

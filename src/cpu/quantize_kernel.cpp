@@ -24,9 +24,10 @@ class QuantizeKernel final : public ThreadedKernel {
     const QuantizeRows& op = *node.as<QuantizeRows>();
     form_.coding = op.coding();
     form_.zero = static_cast<int32_t>(op.zero);
+    form_.block = op.block;
     form_.length = node.input(0)->dim(-1).constant().value();
     form_.words = op.words(form_.length);
-    row_bytes_ = round_up(form_.length, QuantizeRows::kRotated) * kFloatSize;
+    row_bytes_ = round_up(form_.length, std::max(QuantizeRows::kRotated, op.block)) * kFloatSize;
     loops_.merge(1);
     loops_.bind(context.sizes);
     reserve_for_each_thread((kMaxRows + 1) * row_bytes_, context.sizes);

@@ -68,6 +68,11 @@ class Weights final : public RightSide {
     const PackingInfo& packing = narrow->packing();
     kernels_ = context.simd.packed(packing.packing);
     is_int16_ = packing.packing == Packing::int16;
+    takes_whole_depth_ = packing.packing == Packing::integer_blocks;
+    const Layout& left = context.job.layout_of(matmul.input(0));
+    if (takes_whole_depth_ &&
+        (!left.strides.back().is(1) || std::ssize(left.strides) != matmul.input(0)->rank()))
+      fail("No CPU kernel runs this matmul.");
     group_steps_ = packing.group_depth / packing.word_depth;
     form_.group_stride = packing.group_bytes;
     if (narrow->block == 0) return;
@@ -81,6 +86,11 @@ class Weights final : public RightSide {
     const Frame& frame = block.frame;
     if (left.element_size() == 1 && !left.has_whole_words(frame))
       return multiply_copies(frame, left, column, product, scratch);
+    if (takes_whole_depth_) {
+      std::array<int64_t, 1> run{};
+      select(frame, column, 0, left.select_depth(frame, 0, INT64_MAX, run, product), product);
+      return kernels_.multiply(product);
+    }
     const int64_t per_step = kWord / left.element_size();
     const int64_t most =
         is_int16_ ? NarrowLinear::kInt16Block / 2 : even_part(frame, left) * per_step;
@@ -93,8 +103,7 @@ class Weights final : public RightSide {
       if (can_pair) return multiply_pairs(product, scratch);
       if (kernels_.unpack == nullptr) return kernels_.multiply(product);
       const int64_t skipped = first % group_steps_;
-      if (product.rows <= kernels_.few_rows && skipped == 0 &&
-          product.depth % group_steps_ == 0)
+      if (product.rows <= kernels_.few_rows && skipped == 0 && product.depth % group_steps_ == 0)
         return kernels_.multiply_few(product);
       const int64_t groups = ceil_div(skipped + count, group_steps_);
       kernels_.unpack(reinterpret_cast<float*>(scratch), product.b, groups, product.columns);
@@ -198,6 +207,7 @@ class Weights final : public RightSide {
   Panels form_{};  // What is the same in every call.
   int64_t group_steps_ = 1;
   bool is_int16_ = false;
+  bool takes_whole_depth_ = false;
 };
 
 }  // namespace

@@ -12,6 +12,8 @@ import torch
 from torch.nn import functional
 from torch_support import DYN, assert_same, observed
 
+DATA = Path(__file__).parents[1] / "data"
+
 
 class EveryPrimitive(torch.nn.Module):
     def __init__(self):
@@ -29,9 +31,7 @@ class EveryPrimitive(torch.nn.Module):
         return h.t().flatten() * steps, x.sort(1).indices, x[x[:, 0] > 0].sum(0)
 
 
-@pytest.mark.parametrize(
-    "path", sorted(Path(__file__).parents[1].glob("data/*.engine")), ids=lambda path: path.stem
-)
+@pytest.mark.parametrize("path", sorted(DATA.glob("*.engine")), ids=lambda path: path.stem)
 def test_released_engine(path):
     engine, module = anyshape.load(path), EveryPrimitive()
     torch.manual_seed(0)

@@ -199,6 +199,31 @@ HWY_INLINE void store_codes(T* to, float* x, int64_t count, float scale, int32_t
   }
 }
 
+/// `x` has whole blocks.
+HWY_INLINE void store_blocks(float* out, const float* x, int64_t length, int64_t block) {
+  const hn::Rebind<int8_t, Floats> bytes;
+  for (const float* end = x + length; x < end; x += block, out += block / 4 + 2) {
+    Words bits = all_words(0);
+    for (int64_t i = 0; i < block; i += kLanes)
+      bits = hn::Max(bits, as_words(load(x + i)) & all_words(INT32_MAX));
+    const auto largest = std::bit_cast<float>(hn::GetLane(hn::MaxOfLanes(kInts, bits)));
+    const float scale = !std::isfinite(largest)
+                            ? NAN
+                            : (largest < QuantizeRows::kNegligible ? 0 : largest / INT8_MAX);
+    const Vec inverse = all(scale > 0 ? 1 / scale : 0);
+    const Words keep = all_words(scale > 0 ? -1 : 0);
+    Words sum = all_words(0);
+    for (int64_t i = 0; i < block; i += kLanes) {
+      const Words codes =
+          (as_words(load(x + i) * inverse + all(0x1.8p23F)) - all_words(0x4b400000)) & keep;
+      hn::StoreU(hn::DemoteTo(bytes, codes), bytes, reinterpret_cast<int8_t*>(out) + i);
+      sum = sum + codes;
+    }
+    out[block / 4] = scale;
+    out[block / 4 + 1] = static_cast<float>(hn::GetLane(hn::SumOfLanes(kInts, sum)));
+  }
+}
+
 template <RowCoding kCoding>
 void quantize_rows_as(const RowsToQuantize& job) {
   const Rotation rotation;
@@ -207,13 +232,17 @@ void quantize_rows_as(const RowsToQuantize& job) {
         job.scratch, job.x.row<float>(row), job.factors, job.length, rotation);
     float* out = job.result.row<float>(row);
     float scale = std::isfinite(largest) ? 0 : NAN;
-    if (scale == 0 && kCoding == RowCoding::fixed) {
+    if (scale == 0 && kCoding >= RowCoding::fixed) {
       scale = 1;
     } else if (scale == 0 && largest >= QuantizeRows::kNegligible) {
       scale = kCoding == RowCoding::int8 ? largest / INT8_MAX
                                          : find_int16_scale(job.scratch, job.length, largest);
     }
-    if (kCoding == RowCoding::int16) {
+    if (kCoding == RowCoding::blocks) {
+      std::fill(job.scratch + job.length,
+                job.scratch + (job.length + job.block - 1) / job.block * job.block, 0.0F);
+      store_blocks(out, job.scratch, job.length, job.block);
+    } else if (kCoding == RowCoding::int16) {
       store_codes<int16_t, false>(reinterpret_cast<int16_t*>(out), job.scratch, 2 * job.words,
                                   scale, 0);
     } else {
@@ -226,6 +255,7 @@ void quantize_rows_as(const RowsToQuantize& job) {
 }
 
 inline void quantize_rows(const RowsToQuantize& job) {
+  if (job.coding == RowCoding::blocks) return quantize_rows_as<RowCoding::blocks>(job);
   if (job.coding == RowCoding::int16) return quantize_rows_as<RowCoding::int16>(job);
   job.coding == RowCoding::int8 ? quantize_rows_as<RowCoding::int8>(job)
                                 : quantize_rows_as<RowCoding::fixed>(job);

@@ -195,32 +195,6 @@ void unpack(float* to, const Panels& from, int64_t groups, int64_t columns) {
   }
 }
 
-template <bool kHasVnni, bool kHasBf16>
-PackedKernels find_packed(Packing packing) {
-  constexpr int kFew = 3;
-  switch (packing) {
-    case Packing::f16:
-      return {multiply<FloatDot>, unpack<FromF16>, multiply<FloatDot, FromF16>, 6 * Product::kRows};
-    case Packing::bf16: {
-      PackedKernels kernels{multiply<FloatDot>, unpack<FromBf16>, multiply<FloatDot, FromBf16, kFew>, 2 * kFew};
-#if HWY_TARGET == HWY_AVX3
-      if (kHasBf16) kernels.multiply_pairs = multiply<Bf16Dot>, kernels.make_pairs = round_to_bf16;
-#endif
-      return kernels;
-    }
-    case Packing::blocks:
-      return {multiply<FloatDot>, unpack<FromBlocks>, multiply<FloatDot, FromBlocks, kFew>, kFew};
-    case Packing::int16:
-      return {multiply<Int16Dot<kHasVnni>>};
-    case Packing::int8:
-      return {multiply<Int8Dot<kHasVnni>>};
-    case Packing::int4:
-      return {multiply<Int8Dot<kHasVnni>>, unpack<FromInt4>,
-              multiply<Int8Dot<kHasVnni>, FromInt4, kFew>, kFew};
-  }
-  return {};
-}
-
 }  // namespace anyshape::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

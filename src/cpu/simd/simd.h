@@ -104,7 +104,8 @@ struct RowsToQuantize {
   Tile result;
   Tile x;
   const float* factors;
-  float* scratch;  // For one row, up to a multiple of QuantizeRows::kRotated.
+  float* scratch;  // For one row, up to a multiple of QuantizeRows::kRotated and of `block`.
+  int64_t block = 0;
 };
 
 /// The kernels for one instruction set. None touches memory outside its operands, and a

@@ -27,6 +27,7 @@ Converters microsoft_converters();
 Converters normalization_converters();
 Converters ordering_converters();
 Converters quantization_converters();
+Converters quantized_microsoft_converters();
 Converters recurrent_converters();
 Converters reduction_converters();
 Converters resize_converters();

@@ -23,6 +23,9 @@ enum class Packing : uint8_t {
   /// bits are those for the next 4. Its parameters are 16 bytes of scales and then 16 of offsets.
   /// A weight is the int8 code * scale + offset, where the product is at most 255.
   int4,
+  /// As `blocks`, but with the codes of a word in the order that int4 has them, and for a left side
+  /// of RowCoding::blocks.
+  integer_blocks,
 };
 
 struct PackingInfo {
@@ -31,7 +34,7 @@ struct PackingInfo {
   DType dtype;              // Of the panels.
   int64_t group_depth;      // Weights of one column in a group.
   int64_t group_bytes;      // For all 16 columns.
-  int64_t word_depth;       // Weights that a float32 element of the left side meets.
+  int64_t word_depth;       // Weights that a word of the left side meets.
   int64_t parameter_bytes;  // For each block.
 };
 const PackingInfo& info(Packing packing);

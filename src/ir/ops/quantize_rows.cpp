@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include <bit>
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -12,12 +13,12 @@
 namespace anyshape {
 namespace {
 
-constexpr std::array<std::string_view, 3> kNames{"int16", "int8", "fixed"};
+constexpr std::array<std::string_view, 4> kNames{"int16", "int8", "fixed", "blocks"};
 
 /// The value that the code 1 stands for.
 float find_scale(std::span<const float> row, RowCoding coding) {
   if (!std::ranges::all_of(row, [](float x) { return std::isfinite(x); })) return NAN;
-  if (coding == RowCoding::fixed) return 1;
+  if (coding == RowCoding::fixed || coding == RowCoding::blocks) return 1;
   float largest = 0;
   for (const float x : row) largest = std::max(largest, std::fabs(x));
   if (largest < QuantizeRows::kNegligible) return 0;
@@ -32,10 +33,24 @@ float find_scale(std::span<const float> row, RowCoding coding) {
   return static_cast<float>(scale);
 }
 
+void store_blocks(float* out, std::vector<float> x, int64_t length, int64_t block) {
+  x.resize(round_up(length, block));
+  for (size_t first = 0; first < x.size(); first += block, out += block / 4 + 2) {
+    const float scale = out[block / 4] =
+        find_scale(std::span(x).subspan(first, block), RowCoding::int8);
+    float& sum = out[block / 4 + 1] = 0;
+    for (int64_t i = 0; i < block; ++i) {
+      const float code = scale > 0 ? std::nearbyint(x[first + i] * (1 / scale)) : 0;
+      reinterpret_cast<int8_t*>(out)[i] = static_cast<int8_t>(code);
+      sum += code;
+    }
+  }
+}
+
 }  // namespace
 
-QuantizeRows::QuantizeRows(RowCoding coding, int64_t zero)
-    : format(kNames[static_cast<size_t>(coding)]), zero(zero) {}
+QuantizeRows::QuantizeRows(RowCoding coding, int64_t zero, int64_t block)
+    : format(kNames[static_cast<size_t>(coding)]), zero(zero), block(block) {}
 
 RowCoding QuantizeRows::coding() const {
   const auto* found = std::ranges::find(kNames, format);
@@ -44,6 +59,7 @@ RowCoding QuantizeRows::coding() const {
 }
 
 int64_t QuantizeRows::words(int64_t length) const {
+  if (coding() == RowCoding::blocks) return ceil_div(length, block) * (block / 4 + 2);
   if (coding() == RowCoding::int8) return round_up(length, kRotated) / 4;
   return ceil_div(length, coding() == RowCoding::int16 ? 2 : 4);
 }
@@ -56,6 +72,10 @@ std::vector<Type> QuantizeRows::infer(const Operands& operands) const {
                   "takes float32 rows of a fixed length");
   operands.expect(zero >= 0 && zero <= (coding() == RowCoding::fixed ? UINT8_MAX : 0),
                   "has a wrong zero");
+  operands.expect(coding() == RowCoding::blocks
+                      ? block >= 16 && block <= 256 && std::has_single_bit<uint64_t>(block)
+                      : block == 0,
+                  "has a wrong block");
   operands.expect_equal(operands[1].shape, {x.shape.back()});
   return {{DType::f32,
            with_dim(x.shape, std::ssize(x.shape) - 1, words(*x.shape.back().constant()) + 1)}};
@@ -73,6 +93,10 @@ std::vector<Tensor> QuantizeRows::evaluate(const Call& call) const {
     if (how == RowCoding::int8) rotate_rows(x, 1);
     float* out = result.data<float>() + row * (count + 1);
     const float scale = out[count] = find_scale(x, how);
+    if (how == RowCoding::blocks) {
+      store_blocks(out, x, length, block);
+      continue;
+    }
     for (size_t i = 0; i < x.size(); ++i) {
       const float code = scale > 0 ? std::nearbyint(x[i] * (1 / scale)) : 0;
       if (how == RowCoding::int16) {

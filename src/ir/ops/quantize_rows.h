@@ -16,6 +16,9 @@ enum class RowCoding : uint8_t {
   int8,
   /// The scale is 1. `zero` is added, and the sum is clamped to uint8.
   fixed,
+  /// Each `block` of int8 codes is followed by its own scale, which makes the largest 127, and by
+  /// the sum of its codes as a float. The row's scale is 1.
+  blocks,
 };
 
 /// quantize_rows(x, factors) multiplies each row of float32 by the factors, and rounds it. A row of
@@ -27,17 +30,20 @@ struct QuantizeRows final : Op {
   /// A row with nothing larger counts as zeros, since the inverse of its scale may not be finite.
   static constexpr float kNegligible = 0x1p-110F;
 
-  explicit QuantizeRows(RowCoding coding = RowCoding::int8, int64_t zero = 0);
+  explicit QuantizeRows(RowCoding coding = RowCoding::int8, int64_t zero = 0, int64_t block = 0);
 
   std::string format;
   int64_t zero;
+  int64_t block;  // A power of two from 16 to 256, or else 0.
 
   RowCoding coding() const;
   /// The words of codes for a row of this length.
   int64_t words(int64_t length) const;
 
   std::string_view name() const override { return "quantize_rows"; }
-  std::vector<Attribute> attributes() override { return {{"format", &format}, {"zero", &zero}}; }
+  std::vector<Attribute> attributes() override {
+    return {{"format", &format}, {"zero", &zero}, {"block", &block}};
+  }
   std::vector<Type> infer(const Operands& operands) const override;
   std::vector<Tensor> evaluate(const Call& call) const override;
 };

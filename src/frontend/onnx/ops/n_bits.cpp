@@ -3,6 +3,7 @@
 #include <bit>
 
 #include <cstring>
+#include <utility>
 #include "base/memory.h"
 #include "ir/evaluate.h"
 #include "ir/ops.h"
@@ -79,6 +80,22 @@ Tensor interleave(const Tensor& rows, int64_t length) {
   return panels;
 }
 
+/// The product with the left side rounded to int8 in the same blocks.
+Value* multiply_integers(Builder& b, Value* x, const Tensor& codes, Value* parameters,
+                         int64_t size) {
+  const Tensor panels = interleave(codes, codes.shape()[1] / 4);
+  for (uint32_t& word : std::span(panels.data<uint32_t>(), panels.byte_count() / 4)) {
+    const uint32_t in_order = std::exchange(word, 0);
+    for (int i = 0; i < 8; ++i) word |= (in_order >> (4 * i) & 15) << (i % 4 * 8 + i / 4 * 4);
+  }
+  const int64_t last = x->rank() - 1;
+  const Tensor ones(DType::f32, {x->dim(last).constant().value()});
+  std::fill_n(ones.data<float>(), ones.element_count(), 1.0F);
+  Value* rows = b.add(QuantizeRows(RowCoding::blocks, 0, size), {x, b.constant(ones)});
+  return b.add(NarrowLinear(Packing::integer_blocks, codes.shape()[0], size),
+               {b.slice(rows, last, 0, rows->dim(last) - 1), b.constant(panels), parameters});
+}
+
 /// The product by weights that stay 4 bits wide. Null if they are of a kind that has no kernel.
 Value* multiply_packed(Builder& b, const OnnxNode& node, const Blocks& blocks, int64_t depth) {
   const int64_t size = blocks.size.constant().value();
@@ -96,10 +113,15 @@ Value* multiply_packed(Builder& b, const OnnxNode& node, const Blocks& blocks, i
   b.require(x->dim(-1) == depth, "cannot multiply rows of length {} by columns of length {}",
             {x->dim(-1), depth});
   const Shape rows = axes(x->shape(), 0, x->rank() - 1);
-  Value* y = b.add(NarrowLinear(Packing::blocks, codes->shape()[0], size),
-                   {b.reinterpret(x, concatenated(rows.empty() ? Shape{1} : rows, {depth})),
-                    b.constant(interleave(*codes, ceil_div(depth, together))),
-                    b.constant(interleave(*parameters, 2 * ceil_div(depth, size)))});
+  x = b.reinterpret(x, concatenated(rows.empty() ? Shape{1} : rows, {depth}));
+  Value* packed = b.constant(interleave(*parameters, 2 * ceil_div(depth, size)));
+  // This level is the model's leave to round the left side to int8.
+  const bool is_integer =
+      node.int_attribute("accuracy_level", 0) == 4 && size >= 16 && size <= 256 && depth > 0;
+  Value* y = is_integer
+                 ? multiply_integers(b, x, *codes, packed, size)
+                 : b.add(NarrowLinear(Packing::blocks, codes->shape()[0], size),
+                         {x, b.constant(interleave(*codes, ceil_div(depth, together))), packed});
   return b.reinterpret(y, concatenated(rows, {shape[0]}));
 }
 

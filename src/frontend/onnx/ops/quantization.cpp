@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "frontend/onnx/ops/casts.h"
+#include "frontend/onnx/ops/quantization.h"
 #include "frontend/onnx/ops/windows.h"
 #include "frontend/onnx/registry.h"
 
@@ -28,12 +29,6 @@ Term spread(Builder& b, Value* parameter, const Value* x, int64_t axis, int64_t 
     parameter = b.unsqueeze(parameter, axes_between(1, x->rank() - to_axis(axis, x->rank())));
   }
   return {b, b.broadcast_to(parameter, x->shape())};
-}
-
-Term saturate(const Term& x, DType dtype) {
-  if (!is_integer(dtype)) fail("It needs an integer type to quantize to.");
-  const double end = std::ldexp(1, info(dtype).digits);
-  return x.clamped(info(dtype).kind == DTypeKind::signed_integer ? -end : 0, end - 1).to(dtype);
 }
 
 DType type_attribute(const OnnxNode& node, std::string_view name, DType fallback) {
@@ -110,24 +105,12 @@ Outputs convert_dequantize(Builder& b, const OnnxNode& node) {
   if (is_narrow(to)) fail("It cannot give {}. Its output_dtype must be a wider float.", name(to));
   if (has_whole_blocks(b, node, axis, block))
     return dequantize_whole_blocks(b, node, to_axis(axis, node.input(0)->rank()), block).to(to);
-  // float32 holds every difference of 16-bit codes.
-  const DType exact =
-      size_of(node.input(0)->dtype()) <= 2 ? DType::f32 : difference_type(node.input(0));
-  const Term y = centered(b, node, 0, 2, axis, block, exact).to(DType::f32) *
-                 spread(b, b.cast(node.input(1), DType::f32), node.input(0), axis, block);
-  return y.to(to);
+  return dequantize(b, node, 0, 1, 2, axis, block).to(to);
 }
 
 Outputs convert_dynamic_quantize(Builder& b, const OnnxNode& node) {
-  const Term x = node.term(0);
-  const auto extreme = [&](Fn fn) {
-    return Term(b, b.reshape(b.reduce(fn, x.value(), all_axes(x->rank())), {}))(fn, 0);
-  };
-  const Term range = extreme(Fn::max) - extreme(Fn::min);
-  const Term scale = where(range(Fn::equal, 0), 1, range / 255);
-  const Term zero = (-extreme(Fn::min) / scale)(Fn::round).clamped(0, 255);
-  return std::vector{saturate((x / scale)(Fn::round) + zero, DType::u8).value(), scale.value(),
-                     zero.to(DType::u8).value()};
+  const DynamicCodes x = quantize_dynamically(b, node.term(0));
+  return std::vector{x.codes.value(), x.scale.value(), x.zero.value()};
 }
 
 Term integer_matmul(Builder& b, const OnnxNode& node, size_t a, size_t a_zero, size_t c,
@@ -156,6 +139,31 @@ Outputs requantize(Builder& b, const OnnxNode& node, const Term& sums, int64_t l
 }
 
 }  // namespace
+
+Term saturate(const Term& x, DType dtype) {
+  if (!is_integer(dtype)) fail("It needs an integer type to quantize to.");
+  const double end = std::ldexp(1, info(dtype).digits);
+  return x.clamped(info(dtype).kind == DTypeKind::signed_integer ? -end : 0, end - 1).to(dtype);
+}
+
+DynamicCodes quantize_dynamically(Builder& b, const Term& x) {
+  const auto extreme = [&](Fn fn) {
+    return Term(b, b.reshape(b.reduce(fn, x.value(), all_axes(x->rank())), {}))(fn, 0);
+  };
+  const Term range = extreme(Fn::max) - extreme(Fn::min);
+  const Term scale = where(range(Fn::equal, 0), 1, range / 255);
+  const Term zero = (-extreme(Fn::min) / scale)(Fn::round).clamped(0, 255);
+  return {saturate((x / scale)(Fn::round) + zero, DType::u8), scale, zero.to(DType::u8)};
+}
+
+Term dequantize(Builder& b, const OnnxNode& node, size_t codes, size_t scale, size_t zero,
+                int64_t axis, int64_t block) {
+  const Value* x = node.input(codes);
+  // float32 holds every difference of 16-bit codes.
+  const DType exact = size_of(x->dtype()) <= 2 ? DType::f32 : difference_type(x);
+  return centered(b, node, codes, zero, axis, block, exact).to(DType::f32) *
+         spread(b, b.cast(node.input(scale), DType::f32), x, axis, block);
+}
 
 Converters quantization_converters() {
   using N = const OnnxNode&;
