@@ -4,12 +4,13 @@ import math
 import warnings
 
 import anyshape
+import ml_dtypes
 import numpy as np
 import pytest
 import torch
 import transformers
 from onnx_node_support import check, feed_of, runtime
-from onnx_support import assert_same, floats, integers, oracle, tokens
+from onnx_support import assert_same, floats, integers, oracle, parse, tokens
 from onnxruntime.transformers import optimizer
 
 NAMES = ["input_ids", "attention_mask", "token_type_ids"]
@@ -171,3 +172,19 @@ def test_bert_from_the_optimizer(multi_head, tmp_path, reloaded):
     for batch, length in (1, 1), (1, 40), (3, 17), (8, 2):
         feed = tokens(batch, length, NAMES)
         assert_same(engine.run(feed), expected.run(None, feed))
+
+
+@pytest.mark.parametrize("dtype", [ml_dtypes.int4, ml_dtypes.uint4])
+@pytest.mark.parametrize("zeros", ["", ", zeros"])
+def test_gather_block_quantized_from_four_bit_types(dtype, zeros):
+    model = parse(
+        f"""g (int64[n] ids) => (float y)
+            {{ y = com.microsoft.GatherBlockQuantized<block_size = 16>(table, ids, s{zeros}) }}""",
+        opsets='"": 21, "com.microsoft": 1',
+        table=integers(0, 16, (9, 48), np.int8).astype(dtype),
+        zeros=integers(0, 16, (9, 3), np.int8).astype(dtype),
+        s=floats(9, 3),
+    )
+    model.ir_version = 10
+    feed = {"ids": integers(-9, 9, 7)}
+    assert_same(anyshape.compile(model).run(feed), oracle(model).run(None, feed))
