@@ -25,7 +25,8 @@ Tile Access::load(const Block& block, const Target& target, const Simd& simd) co
   const Tile tile = target.make(block, size_, at.column_stride == 0, at.row_stride == 0);
   if (tile.is_splat && size_ == sizeof(uint32_t)) {
     for (int64_t row = 0; row < block.rows_of(tile); ++row)
-      std::fill_n(tile.row<uint32_t>(row), kMaxLanes, reinterpret_cast<uint32_t*>(first)[row * at.row_stride]);
+      std::fill_n(tile.row<uint32_t>(row), kMaxLanes,
+                  reinterpret_cast<uint32_t*>(first)[row * at.row_stride]);
     return tile;
   }
   if (at.row_stride == 1 && size_ == sizeof(float)) {

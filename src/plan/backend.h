@@ -27,7 +27,6 @@ struct Job {
   Layout result;
   sym::Bool is_needed = true;
 
-
   /// The layout of one of the body's inputs.
   const Layout& layout_of(const Value* input) const;
 };

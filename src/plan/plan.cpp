@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include <array>
 #include "anyshape/error.h"
 #include "base/memory.h"
 #include "plan/arena.h"
-#include <array>
 
 namespace anyshape {
 namespace {
@@ -117,7 +117,8 @@ Frame Plan::place_buffers(size_t stage, Workspace& workspace, std::span<Tensor> 
     outputs[buffer.index] =
         output.extends && frame[output.is_in_place] != 0
             ? Tensor::borrow(buffer.type.dtype, std::move(dims), frame.buffers[*output.extends])
-            : Tensor(buffer.type.dtype, std::move(dims), allocate_recycled(frame[output.byte_count]));
+            : Tensor(buffer.type.dtype, std::move(dims),
+                     allocate_recycled(frame[output.byte_count]));
     workspace.buffers[output.buffer] = outputs[buffer.index].data();
   }
   return frame;

@@ -3,8 +3,8 @@
 #include <span>
 
 #include "plan/backend.h"
-#include "plan/schedule.h"
 #include "plan/profile.h"
+#include "plan/schedule.h"
 
 namespace anyshape {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include <random>
 #include "base/scalar.h"
 #include "ir/index_map.h"
 #include "ir/ops.h"
 #include "passes/rewrite.h"
-#include <random>
 
 namespace anyshape {
 namespace {

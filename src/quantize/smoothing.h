@@ -8,8 +8,8 @@
 
 namespace anyshape {
 
-/// For layers that share their left side. `range` may be null. No factor is larger than 1 / 64, so that
-/// a rotation cannot overflow.
+/// For layers that share their left side. `range` may be null. No factor is larger than 1 / 64, so
+/// that a rotation cannot overflow.
 std::vector<float> find_smoothing(std::span<const Layer> layers, const InputRange* range);
 
 /// One factor for each position of windowed(), which brings what calibration saw into [-most,

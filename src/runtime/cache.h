@@ -1,7 +1,7 @@
 #pragma once
 
-#include "anyshape/tensor.h"
 #include <optional>
+#include "anyshape/tensor.h"
 
 namespace anyshape {
 

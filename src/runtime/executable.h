@@ -2,13 +2,13 @@
 
 #include <mutex>
 
+#include <deque>
 #include "anyshape/engine.h"
 #include "cpu/backend.h"
 #include "ir/model.h"
 #include "plan/plan.h"
-#include "runtime/diagnosis.h"
 #include "runtime/cache.h"
-#include <deque>
+#include "runtime/diagnosis.h"
 
 namespace anyshape {
 
