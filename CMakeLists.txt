@@ -48,11 +48,12 @@ target_compile_definitions(anyshape PRIVATE ANYSHAPE_VERSION="${PROJECT_VERSION}
 target_include_directories(anyshape PUBLIC include PRIVATE src)
 target_include_directories(anyshape SYSTEM PRIVATE ${generated})
 target_link_libraries(anyshape PRIVATE fmt::fmt hwy::hwy Threads::Threads ${ZIP_LIBRARY} ${CMAKE_DL_LIBS})
-set_source_files_properties(src/base/strided.cpp src/cpu/simd/simd.cpp src/ir/functions.cpp
+file(GLOB simd_sources CONFIGURE_DEPENDS src/cpu/simd/*.cpp)
+set_source_files_properties(src/base/strided.cpp ${simd_sources} src/ir/functions.cpp
                             src/ir/ops/quantize_rows.cpp src/quantize/panels.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
 # Kernels ask for fused multiply-adds where they want them. Elsewhere they round as the model does.
-set_property(SOURCE src/cpu/simd/simd.cpp APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
+set_property(SOURCE ${simd_sources} APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
 # Lets loops that compare floats become vector code.
 set_property(SOURCE src/quantize/panels.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-trapping-math)
 

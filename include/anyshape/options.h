@@ -34,6 +34,8 @@ struct CompileOptions {
   /// Keeps precise whichever layers it takes for each output's relative L2 error on those calls to
   /// stay within this.
   std::optional<double> max_error = {};
+  /// A [batch, length] input. Outputs at its zero positions are not read, and come back as 0.
+  std::optional<std::string> padding_mask = {};
   std::string device = "cpu";
   /// By default, the cores that affinity, the container's quota and OMP_NUM_THREADS allow.
   std::optional<int> threads = {};

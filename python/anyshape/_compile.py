@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 from . import _native
 from ._engine import Engine, Path
 from ._errors import Error
-from ._options import DimBounds, Input, add_calibration, compile_options
+from ._options import DimBounds, Input, add_calibration, compile_options, input_name
 
 if TYPE_CHECKING:
     from torch.export import ExportedProgram
@@ -37,6 +37,7 @@ def compile(
     precision: str = "fp32",
     calibration: Iterable[object] | None = None,
     max_error: float | None = None,
+    padding_mask: str | None = None,
     device: str = "cpu",
     threads: int | None = None,
 ) -> Engine:
@@ -52,6 +53,8 @@ def compile(
             None are needed.
         max_error: Keeps precise whichever layers it takes for each output's relative L2 error on
             those calls to stay within this.
+        padding_mask: The name of a [batch, length] input. Outputs at its zero positions are not
+            read, and come back as 0. Padded tokens then cost nothing.
         device: "cpu".
         threads: By default, the cores that affinity, the container and OMP_NUM_THREADS allow.
 
@@ -60,6 +63,7 @@ def compile(
     """
     options = compile_options(dims, inputs, precision, device, threads)
     add_calibration(options, calibration, max_error)
+    options.padding_mask = input_name("padding_mask", padding_mask)
     if isinstance(model, str | os.PathLike):
         return Engine(_native.compile_file(model, options))
     if isinstance(model, ModelProto):

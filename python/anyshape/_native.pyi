@@ -14,6 +14,7 @@ class CompileOptions:
     inputs: dict[str, list[Bounds]]
     precision: str
     max_error: float | None
+    padding_mask: str | None
     device: str
     threads: int | None
     use_openmp: bool

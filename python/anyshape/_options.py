@@ -81,6 +81,12 @@ def thread_count(threads: int | None) -> int | None:
     return None if threads is None else _integer(threads, "threads", bits=32)
 
 
+def input_name(option: str, name: object) -> str | None:
+    if not isinstance(name, str | None):
+        raise Error(f"{option} must be the name of an input, but got {name!r}.")
+    return name
+
+
 def compile_options(
     dims: Mapping[str, DimBounds] | None,
     inputs: Mapping[str, Input] | None,

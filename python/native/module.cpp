@@ -128,6 +128,7 @@ void define(nb::module_& m) {
       .def_rw("dims", &CompileOptions::dims)
       .def_rw("inputs", &CompileOptions::inputs)
       .def_rw("precision", &CompileOptions::precision)
+      .def_rw("padding_mask", &CompileOptions::padding_mask, nb::arg().none())
       .def_rw("max_error", &CompileOptions::max_error, nb::arg().none())
       .def("add_calibration", add_calibration)
       .def_rw("device", &CompileOptions::device)

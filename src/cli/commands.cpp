@@ -24,9 +24,12 @@ void protect(const std::filesystem::path& source, const std::filesystem::path& o
 std::shared_ptr<const Executable> open_executable(const Arguments& arguments) {
   if (is_engine_file(arguments.model)) {
     const CompileOptions& options = arguments.options;
-    if (options.precision != "fp32" || !options.calibration.empty() || options.max_error) {
-      fail("{} is a saved engine, so its precision is set. Choose it when compiling.",
-           quote(arguments.model.string()));
+    if (options.precision != "fp32" || !options.calibration.empty() || options.max_error ||
+        options.padding_mask) {
+      fail(
+          "{} is a saved engine, so its precision and padding mask are set. Choose them when "
+          "compiling.",
+          quote(arguments.model.string()));
     }
     return std::make_shared<Executable>(read_engine_file(arguments.model),
                                         arguments.options.threads);

@@ -27,7 +27,7 @@ class CommandLine {
         ->add_option("-o,--output", arguments_.output,
                      "The engine to write (default: the model's name with .engine)")
         ->type_name("FILE");
-    add_precision(compile);
+    add_compile_options(compile);
     compile->add_option("--device", arguments_.options.device, "Where the engine runs")
         ->capture_default_str();
 
@@ -40,13 +40,13 @@ class CommandLine {
 
     CLI::App* inspect = add("inspect", "Show shapes, checks, kernels and memory", inspect_command);
     add_bounds(inspect);
-    add_precision(inspect);
+    add_compile_options(inspect);
     inspect->add_flag("--graph", arguments_.graph, "Print the optimized graphs instead");
 
     CLI::App* verify =
         add("verify", "Compare with the reference evaluator over sampled shapes", verify_command);
     add_sampling(verify);
-    add_precision(verify);
+    add_compile_options(verify);
     verify->add_option("--samples", arguments_.samples, "How many calls to compare")
         ->check(CLI::PositiveNumber)
         ->capture_default_str();
@@ -57,7 +57,7 @@ class CommandLine {
     CLI::App* bench =
         add("bench", "Time calls of sampled shapes, or of the given inputs", bench_command);
     add_sampling(bench);
-    add_precision(bench);
+    add_compile_options(bench);
     add_inputs(bench);
     bench->add_flag("--profile", arguments_.profile, "Also print the time and work of each kernel");
     bench->add_option("--trace", arguments_.trace, "Also write a trace that Perfetto opens")
@@ -110,7 +110,7 @@ class CommandLine {
                  "Bounds for an input, as in x=1x16:4x64:8x512", add_shape);
   }
 
-  void add_precision(CLI::App* app) {
+  void add_compile_options(CLI::App* app) {
     app->add_option("--precision", arguments_.options.precision,
                     "fp32, fp16, bf16, int16, int8 or int4")
         ->capture_default_str();
@@ -120,6 +120,11 @@ class CommandLine {
     app->add_option_function<double>(
         "--max-error", [this](double bound) { arguments_.options.max_error = bound; },
         "Keep precise the layers that this relative error on those calls needs");
+    app->add_option_function<std::string>(
+           "--padding-mask",
+           [this](const std::string& name) { arguments_.options.padding_mask = name; },
+           "Outputs where this input is 0 are not read, and come back as 0")
+        ->type_name("INPUT");
   }
 
   void add_threads(CLI::App* app) {

@@ -23,11 +23,8 @@ std::unique_ptr<Kernel> CpuBackend::make_kernel(const Job& job, SizeProgram& siz
   const KernelContext context{job, sizes, simd_};
   const Value* result = job.body->outputs()[0];
   const std::vector<const Node*> matmuls = find_matmuls(*job.body);
-  if (matmuls.size() == 2 && matmuls[0]->as<MatMul>() != nullptr &&
-      result->made_by<MatMul>() != nullptr && matmuls[0]->output()->dtype() == DType::f32 &&
-      result->dtype() == DType::f32) {
-    return make_attention_kernel(*matmuls[0], context, *pool_);
-  }
+  if (const auto parts = AttentionParts::of(*job.body))
+    return make_attention_kernel(*parts, context, *pool_);
   if (!matmuls.empty()) return make_matmul_kernel(*matmuls[0], context, *pool_);
   if (result->made_by<QuantizeRows>() != nullptr) return make_quantize_kernel(context, *pool_);
   if (result->made_by<Scatter>() != nullptr) return make_scatter_kernel(context, *pool_);

@@ -21,14 +21,19 @@ class Int16Product {
   /// Where the next one's scratch may start.
   std::byte* end() const { return reinterpret_cast<std::byte*>(end_); }
 
-  /// The result's rows are padded.
-  void multiply(const Tile& left, int64_t rows, const Tile& result) const;
+  /// A part of the panels along one axis. It starts at a multiple of kMaxLanes.
+  struct Part {
+    int64_t first;
+    int64_t count;
+  };
+  /// Multiplies by that part of the panels. The result's rows are padded.
+  void multiply(const Tile& left, int64_t rows, const Tile& result, Part depth, Part columns) const;
 
  private:
   const Simd& simd_;
   float* panels_;
   int64_t depth_;
-  int64_t columns_;
+
   int64_t pitch_;  // Room for a row of the left side, as floats or as codes and a scale.
   int64_t* offsets_;
   float* column_scales_;

@@ -3,6 +3,7 @@
 
 #include "cpu/thread_pool.h"
 #include "cpu/tile_steps.h"
+#include "ir/ops/attention.h"
 
 namespace anyshape::cpu {
 
@@ -42,7 +43,7 @@ std::unique_ptr<Kernel> make_tile_kernel(const KernelContext& context, ThreadPoo
 std::unique_ptr<Kernel> make_column_kernel(const KernelContext& context, ThreadPool& pool);
 /// Elementwise work, then a scatter of its result.
 std::unique_ptr<Kernel> make_scatter_kernel(const KernelContext& context, ThreadPool& pool);
-/// A sort, or another primitive that picks positions out of rows.
+/// Elementwise work, then a sort or another primitive that picks positions out of rows.
 std::unique_ptr<Kernel> make_positions_kernel(const KernelContext& context, ThreadPool& pool);
 /// QuantizeRows alone.
 std::unique_ptr<Kernel> make_quantize_kernel(const KernelContext& context, ThreadPool& pool);
@@ -51,7 +52,7 @@ std::unique_ptr<Kernel> make_quantize_kernel(const KernelContext& context, Threa
 std::unique_ptr<Kernel> make_matmul_kernel(const Node& matmul, const KernelContext& context,
                                            ThreadPool& pool);
 /// A matmul, work on whole rows of its result, then another matmul.
-std::unique_ptr<Kernel> make_attention_kernel(const Node& first, const KernelContext& context,
-                                              ThreadPool& pool);
+std::unique_ptr<Kernel> make_attention_kernel(const AttentionParts& parts,
+                                              const KernelContext& context, ThreadPool& pool);
 
 }  // namespace anyshape::cpu

@@ -72,7 +72,8 @@ class MatMulKernel final : public ThreadedKernel {
                     .c = reinterpret_cast<float*>(scratch),
                     .c_row_stride = kTaskColumns};
     std::array<int64_t, kTaskRows> row_offsets;
-    left_.select_rows(block.frame, flat_row, row_offsets.data(), product);
+    left_.list_rows(block.frame, flat_row, std::span(row_offsets).first(block.rows));
+    product.a_rows = row_offsets.data();
     right_->multiply(block, left_, column, product, scratch + kSumBytes);
   }
 

@@ -69,12 +69,6 @@ void LeftMatrix::list_rows(const Frame& frame, int64_t first, std::span<int64_t>
   for (int64_t& offset : offsets) offset *= size_;
 }
 
-void LeftMatrix::select_rows(const Frame& frame, int64_t first, int64_t* offsets,
-                             Product& product) const {
-  list_rows(frame, first, {offsets, static_cast<size_t>(product.rows)});
-  product.a_rows = offsets;
-}
-
 int64_t LeftMatrix::select_depth(const Frame& frame, int64_t first, int64_t most,
                                  std::span<int64_t> runs, Product& product) const {
   const int64_t length = std::max<int64_t>(run_length(frame), 1);
@@ -105,9 +99,8 @@ void LeftMatrix::copy(const Frame& frame, std::span<const int64_t> rows, int64_t
   }
 }
 
-Tile LeftMatrix::load(const Frame& frame, int64_t first, std::span<int64_t> offsets,
+Tile LeftMatrix::load(const Frame& frame, std::span<const int64_t> offsets,
                       const Tile& spare) const {
-  list_rows(frame, first, offsets);
   const int64_t stride = offsets.size() > 1 ? offsets[1] - offsets[0] : 0;
   const auto breaks_step = [&](int64_t a, int64_t b) { return b - a != stride; };
   if (has_contiguous_runs(frame) && run_length(frame) == depth(frame) &&

@@ -36,24 +36,23 @@ class LeftMatrix {
     return has_contiguous_runs(frame) && run_length(frame) * size_ % sizeof(float) == 0;
   }
 
-  /// Points a product at `product.rows` rows from `first` on. `offsets` is room for that many.
-  void select_rows(const Frame& frame, int64_t first, int64_t* offsets, Product& product) const;
-  /// Points it at the depth from `first` on: at most `most` of it, in as many whole runs as `runs`
-  /// has room for, or else a part of one. Returns how much that is.
+  /// The offsets in bytes of the rows from `first` on.
+  void list_rows(const Frame& frame, int64_t first, std::span<int64_t> offsets) const;
+  /// Points a product at the depth from `first` on: at most `most` of it, in as many whole runs as
+  /// `runs` has room for, or else a part of one. Returns how much that is.
   int64_t select_depth(const Frame& frame, int64_t first, int64_t most, std::span<int64_t> runs,
                        Product& product) const;
 
-  /// Copies a part of the depth, of the rows at the offsets that select_rows() gave.
+  /// Copies a part of the depth, of the rows at the offsets that list_rows() gave.
   void copy(const Frame& frame, std::span<const int64_t> rows, int64_t first, int64_t count,
             const Tile& to) const;
-  /// As many whole rows as `offsets` has room for, in place or else in `spare`.
-  Tile load(const Frame& frame, int64_t first, std::span<int64_t> offsets, const Tile& spare) const;
+  /// The whole rows at these offsets, in place or else in `spare`.
+  Tile load(const Frame& frame, std::span<const int64_t> offsets, const Tile& spare) const;
 
  private:
   std::byte* data(const Frame& frame) const {
     return frame.buffers[buffer_] + frame[offset_] * size_;
   }
-  void list_rows(const Frame& frame, int64_t first, std::span<int64_t> offsets) const;
 
   size_t buffer_;
   int64_t size_;

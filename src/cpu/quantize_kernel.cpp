@@ -55,8 +55,9 @@ class QuantizeKernel final : public ThreadedKernel {
     job.factors = reinterpret_cast<const float*>(block.frame.buffers[factors_]);
     job.scratch = reinterpret_cast<float*>(scratch);
     std::array<int64_t, kMaxRows> offsets{};
-    job.x = x_.load(block.frame, first, std::span(offsets).first(block.rows),
-                    {scratch + row_bytes_, row_bytes_});
+    const std::span<int64_t> rows = std::span(offsets).first(block.rows);
+    x_.list_rows(block.frame, first, rows);
+    job.x = x_.load(block.frame, rows, {scratch + row_bytes_, row_bytes_});
     simd_.quantize_rows(job);
   }
 

@@ -87,7 +87,8 @@ TileStep::Run row_step(const Node& node, const RowOp& op, const Simd& simd) {
     const Tile tile = target.make(block, size_of(dtype), false, x.row_stride == 0);
     const int64_t rows = block.rows_of(tile);
     if (softmax != nullptr) {
-      simd.softmax(tile, x, rows, block.columns, softmax->nan_to_zero, softmax->masked_to_zero);
+      simd.softmax(tile, x, rows, block.columns, softmax->nan_to_zero, softmax->masked_to_zero,
+                   nullptr);
     } else if (normalize != nullptr) {
       simd.normalize(tile, x, rows, block.columns, normalize->epsilon, normalize->centered);
     } else {

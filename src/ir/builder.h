@@ -35,6 +35,11 @@ class Builder {
     return graph_.add(std::make_unique<T>(std::move(op)), inputs, origin_)->output();
   }
 
+  /// The node's primitive and origin, on other operands.
+  Value* add_like(const Node& node, const std::vector<Value*>& inputs) {
+    return graph_.add(clone(node.op()), inputs, node.origin())->output();
+  }
+
   // Sizes (builder.cpp)
 
   /// The shape, restated with all that is known by now.

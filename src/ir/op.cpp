@@ -22,7 +22,17 @@ std::unique_ptr<Op> make_op(std::string_view name) {
   if (const std::optional<Fn> fn = find_function(name)) return std::make_unique<Elementwise>(*fn);
   return make_one_of<Constant, Size, Iota, Seed, ReadSize, Cast, View, Reshape, Concat, Gather,
                      Scatter, Reduce, Softmax, Normalize, Scan, ArgSort, ArgNonzero, MatMul, Linear,
-                     Region, If, While, BitCast, Fft, NarrowLinear, QuantizeRows>(name);
+                     Region, If, While, BitCast, Fft, NarrowLinear, QuantizeRows, VisibleRange,
+                     KeyRange, Pack, Unpack>(name);
+}
+
+std::unique_ptr<Op> clone(Op& op) {
+  std::unique_ptr<Op> copy = make_op(op.name());
+  const std::vector<Attribute> to = copy->attributes();
+  const std::vector<Attribute> from = op.attributes();
+  for (size_t i = 0; i < to.size(); ++i)
+    std::visit([&]<class T>(T* field) { *field = *std::get<T*>(from[i].field); }, to[i].field);
+  return copy;
 }
 
 const Type& Operands::operator[](size_t index) const {

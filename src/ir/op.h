@@ -77,5 +77,7 @@ class Op {
 
 /// The primitive of that name with default attributes, or null.
 std::unique_ptr<Op> make_op(std::string_view name);
+/// A copy, which shares any graphs.
+std::unique_ptr<Op> clone(Op& op);
 
 }  // namespace anyshape

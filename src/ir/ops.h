@@ -1,6 +1,7 @@
 // Every primitive.
 #pragma once
 
+#include "ir/ops/attention.h"
 #include "ir/ops/bit_cast.h"
 #include "ir/ops/control.h"
 #include "ir/ops/elementwise.h"

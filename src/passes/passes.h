@@ -67,10 +67,46 @@ struct ShareHeads {
   bool run(Graph& graph) const;
 };
 
+/// Computes only the part of each value that is read, where that spares a matmul. So a classifier's
+/// last layer runs for one token, and logits for the last position.
+struct NarrowReads {
+  static constexpr std::string_view name = "narrow-reads";
+  bool run(Graph& graph) const;
+};
+
+/// Computes what depends on two axes through their difference alone once for each diagonal, as a
+/// causal mask or a bias by distance does. It then takes memory linear in the length.
+struct FindDiagonals {
+  static constexpr std::string_view name = "find-diagonals";
+  bool run(Graph& graph) const;
+};
+
 /// Makes one region of each matmul, softmax and matmul, with all that is done to the scores
 /// between them. Any mask, scale or bias fits, so no list of spellings is needed.
 struct RecognizeAttention {
   static constexpr std::string_view name = "recognize-attention";
+  bool run(Graph& graph) const;
+};
+
+/// Gives each attention the range of keys that its masks leave each query. A key is hidden if they
+/// put it more than `gap` below another, which the scores are taken never to make up.
+struct SkipHiddenKeys {
+  static constexpr std::string_view name = "skip-hidden-keys";
+  /// Scores that large would be rounded in steps of 8, which leaves a softmax no meaning.
+  double gap = 1e8;
+  bool run(Graph& graph) const;
+};
+
+/// Finds the tokens of a batch that no output depends on, and runs the layers on the others,
+/// packed.
+struct RemovePadding {
+  static constexpr std::string_view name = "remove-padding";
+  bool run(Graph& graph) const;
+};
+
+/// Computes masks over queries and keys inside each kernel that reads them, so that none is stored.
+struct InlineMasks {
+  static constexpr std::string_view name = "inline-masks";
   bool run(Graph& graph) const;
 };
 

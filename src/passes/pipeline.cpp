@@ -63,7 +63,7 @@ void clean_up(Graph& graph, ConstantPool& pool) {
   }
 }
 
-void prepare(Graph& graph, ConstantPool& pool) {
+void prepare(Graph& graph, ConstantPool& pool, const SkipHiddenKeys& skip_hidden_keys) {
   graph.simplify_sizes();
   run_required(RemoveDeadCode{}, graph);
   // Before folding, which would turn the weights into floats.
@@ -74,13 +74,21 @@ void prepare(Graph& graph, ConstantPool& pool) {
   run(RecognizeGelu{}, graph);
   run(SimplifyAttention{}, graph);
   run(ShareHeads{}, graph);
+  // While attention is still plain nodes, which these two know how to rebuild.
+  const bool narrowed = run(NarrowReads{}, graph);
+  if (run(FindDiagonals{}, graph) || narrowed) clean_up(graph, pool);
   // Before fusion, which would make the first matmul's scores an epilogue and store them.
   run(RecognizeAttention{}, graph);
+  // The layers then share their ranges of keys, which say what padding can be left out.
+  if (run(skip_hidden_keys, graph)) clean_up(graph, pool);
+  if (run(RemovePadding{}, graph)) clean_up(graph, pool);
   // After recognition, which looks for reductions along the last axis.
   if (run(SinkTransposes{}, graph)) clean_up(graph, pool);
 }
 
 void lower(Graph& graph, ConstantPool& pool) {
+  // Merging duplicates would undo this.
+  run(InlineMasks{}, graph);
   run_required(LowerMatMuls{pool}, graph);
   run_required(
       is_listed("ANYSHAPE_SKIP", FuseRegions::name) ? FuseRegions{.max_nodes = 1} : FuseRegions{},
@@ -115,8 +123,10 @@ void optimize(Model& model) {
   lower(model, pool);
 }
 
-void prepare(Model& model, ConstantPool& pool) {
-  for_each_graph(model, [&](Graph& graph) { prepare(graph, pool); });
+void prepare(Model& model, ConstantPool& pool, bool has_padding_mask) {
+  // Older models hide a key by subtracting 10,000, which only the user can vouch for.
+  const SkipHiddenKeys skip = has_padding_mask ? SkipHiddenKeys{.gap = 1000} : SkipHiddenKeys{};
+  for_each_graph(model, [&](Graph& graph) { prepare(graph, pool, skip); });
 }
 
 void lower(Model& model, ConstantPool& pool) {

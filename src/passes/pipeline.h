@@ -14,7 +14,7 @@ namespace anyshape {
 void optimize(Model& model);
 
 /// Its two halves. Between them, matmuls by constants are still plain, for quantization to take.
-void prepare(Model& model, ConstantPool& pool);
+void prepare(Model& model, ConstantPool& pool, bool has_padding_mask = false);
 void lower(Model& model, ConstantPool& pool);
 
 /// Runs a pass on each graph of the model and on their functions, with that tracing.

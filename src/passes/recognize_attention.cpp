@@ -42,11 +42,23 @@ Value* scale_after_matmul(Builder& b, const Node& node) {
   return b.apply(Fn::mul, b.add(MatMul(), {left, right}), scale);
 }
 
+/// Dividing scores is slow, and their own rounding is larger than that of the inverse.
+Value* multiply_by_inverse(Builder& b, const Node& node) {
+  const auto parts = split_constant(node.output(), Fn::div);
+  const bool divides_scores =
+      parts && parts->first->node() != nullptr && is_float_matmul(*parts->first->node());
+  return divides_scores && parts->second >= 1 && parts->second <= 1024
+             ? b.apply(Fn::mul, parts->first, 1 / parts->second)
+             : nullptr;
+}
+
 }  // namespace
 
 bool SimplifyAttention::run(Graph& graph) const {
-  const bool guarded = rewrite(graph, absorb_nan_guard);
-  return rewrite(graph, scale_after_matmul) || guarded;
+  bool changed = false;
+  for (const auto rule : {absorb_nan_guard, scale_after_matmul, multiply_by_inverse})
+    changed |= rewrite(graph, rule);
+  return changed;
 }
 
 bool RecognizeAttention::run(Graph& graph) const {

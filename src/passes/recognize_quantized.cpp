@@ -90,9 +90,8 @@ std::optional<Coded> find_codes(Builder& b, Value* x) {
 /// The last `kept` axes of `x`, if it is a view that is the same along all the others.
 Value* last_axes(Builder& b, Value* x, int64_t kept) {
   const int64_t first = x->rank() - kept;
-  const auto* view = x->made_by<View>();
   for (int64_t axis = 0; axis < first; ++axis) {
-    if (!x->dim(axis).is(1) && (view == nullptr || view->varies_along(axis))) return nullptr;
+    if (varies_along(x, axis)) return nullptr;
   }
   return b.view(x, axes(x->shape(), first, x->rank()),
                 concatenated(Shape(first, 0), index_range(0, kept)));

@@ -10,10 +10,12 @@ namespace anyshape {
 namespace {
 
 bool is_row_op(const Node& node) { return dynamic_cast<const RowOp*>(&node.op()) != nullptr; }
-bool stands_alone(const Node& node) {
-  return dynamic_cast<const Positions*>(&node.op()) != nullptr ||
-         node.as<QuantizeRows>() != nullptr;
+bool is_positions(const Node& node) {
+  return dynamic_cast<const Positions*>(&node.op()) != nullptr;
 }
+
+bool stands_alone(const Node& node) { return node.as<QuantizeRows>() != nullptr; }
+
 bool is_pointwise(const Node& node) {
   return node.as<Elementwise>() != nullptr || node.as<Cast>() != nullptr ||
          node.as<Gather>() != nullptr || node.as<Size>() != nullptr ||
@@ -32,9 +34,9 @@ class Domain {
  public:
   explicit Domain(const Node& root) : shape_(root.output()->shape()) {
     const auto* reduce = root.as<Reduce>();
-    if (reduce != nullptr || is_matmul(root)) shape_ = root.input(0)->shape();
+    if (reduce != nullptr || is_matmul(root) || is_positions(root)) shape_ = root.input(0)->shape();
     if (root.as<Scatter>() != nullptr) shape_ = root.input(1)->shape();
-    is_pointwise_only_ = root.as<Scatter>() != nullptr ||
+    is_pointwise_only_ = root.as<Scatter>() != nullptr || is_positions(root) ||
                          (reduce != nullptr && reduce->axis != std::ssize(shape_) - 1);
     needs_rows_ = is_pointwise_only_ || reduce != nullptr || is_row_op(root);
   }
@@ -76,7 +78,7 @@ class Domain {
 bool needs_region(const Node& node) {
   return is_pointwise(node) || is_matmul(node) || is_row_op(node) || node.as<Reduce>() != nullptr ||
          node.as<Iota>() != nullptr || node.as<Seed>() != nullptr ||
-         node.as<Scatter>() != nullptr || stands_alone(node);
+         node.as<Scatter>() != nullptr || is_positions(node) || stands_alone(node);
 }
 
 Group GroupFinder::grow(const Node& root, bool whole_rows) const {

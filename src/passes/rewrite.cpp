@@ -68,4 +68,18 @@ Value* per_row_source(const Value* x) {
   return source;
 }
 
+bool varies_along(const Value* x, int64_t axis) {
+  const auto* view = x->made_by<View>();
+  return !x->dim(axis).is(1) && (view == nullptr || view->varies_along(axis));
+}
+
+Value* without_repeats(Builder& b, Value* x, int64_t count) {
+  const auto* view = x->made_by<View>();
+  Shape shape = x->shape();
+  for (int64_t axis = 0; axis < count; ++axis) {
+    if (!varies_along(x, axis)) shape[axis] = 1;
+  }
+  return same(shape, x->shape()) ? x : b.view(x->operand(0), shape, view->index);
+}
+
 }  // namespace anyshape

@@ -32,4 +32,10 @@ std::optional<std::pair<Value*, double>> split_scale(const Value* x);
 /// If `x` repeats one value along each row: the tensor of those values, whose last axis is 1.
 Value* per_row_source(const Value* x);
 
+/// False only if `x` is known to be the same all along the axis.
+bool varies_along(const Value* x, int64_t axis);
+
+/// `x` with a size of 1 along each of the first `count` axes that it does not vary along.
+Value* without_repeats(Builder& b, Value* x, int64_t count);
+
 }  // namespace anyshape

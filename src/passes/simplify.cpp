@@ -140,13 +140,22 @@ Value* compute_before_broadcast(Builder& b, const Node& node) {
   return b.view(result, shape, index);
 }
 
+/// The same for the ranges of a mask, which all heads share.
+Value* find_ranges_before_broadcast(Builder& b, const Node& node) {
+  if (node.as<VisibleRange>() == nullptr) return nullptr;
+  Value* mask = without_repeats(b, node.input(0), node.input(0)->rank() - 1);
+  return mask != node.input(0) ? b.broadcast_to(b.add_like(node, {mask}), node.output()->shape())
+                               : nullptr;
+}
+
 }  // namespace
 
 bool Simplify::run(Graph& graph) const {
   graph.simplify_sizes();
   return rewrite(graph, [](Builder& b, const Node& node) -> Value* {
-    for (const auto rule : {replace_with_scalar, rebuild_layout, gather_to_view, apply_identities,
-                            leaky_to_maximum, compute_before_broadcast}) {
+    for (const auto rule :
+         {replace_with_scalar, rebuild_layout, gather_to_view, apply_identities, leaky_to_maximum,
+          compute_before_broadcast, find_ranges_before_broadcast}) {
       if (Value* replacement = rule(b, node)) return replacement;
     }
     return nullptr;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/ops.h"
+#include "ir/ops/attention.h"
 #include "passes/passes.h"
 #include "passes/rewrite.h"
 #include "quantize/narrow_layer.h"
@@ -49,15 +50,12 @@ class Quantizer {
   /// Only int16 is precise enough for scores. Its rounding of the values depends on all keys, which
   /// the other precisions rule out.
   bool narrow_attention(const Node& node) const {
-    const auto* region = node.as<Region>();
-    const std::vector<const Node*> matmuls =
-        region != nullptr ? find_matmuls(*region->body) : std::vector<const Node*>();
-    if (matmuls.size() != 2 || matmuls[0]->as<MatMul>() == nullptr ||
-        matmuls[1]->as<MatMul>() == nullptr || matmuls[0]->as<MatMul>()->allows_int16)
-      return false;
-    const std::string name = matmuls[0]->origin() + " and the rest of its attention";
+    const std::optional<AttentionParts> parts = AttentionParts::of(node);
+    if (!parts || parts->first->as<MatMul>()->allows_int16) return false;
+    const std::string name = parts->first->origin() + " and the rest of its attention";
     if (wanted(name) != Precision::int16) return false;
-    for (const Node* matmul : matmuls) static_cast<MatMul&>(matmul->op()).allows_int16 = true;
+    for (const Node* matmul : {parts->first, parts->second})
+      static_cast<MatMul&>(matmul->op()).allows_int16 = true;
     note({name, Precision::int16});
     return true;
   }

@@ -76,7 +76,7 @@ std::string list_layers(const std::vector<Quantized>& layers, const Sensitivitie
 void apply_precision(Model& model, const CompileOptions& options, ConstantPool& pool) {
   QuantizeChoices choices{to_precision(options.precision)};
   if (choices.precision == Precision::fp32) return;
-  model.notes = fmt::format("Precision: {}\n", options.precision);
+  model.notes += fmt::format("Precision: {}\n", options.precision);
   Sensitivities errors;
   if (!options.calibration.empty()) {
     const Calibration calibration(model, options, pool);

@@ -9,6 +9,7 @@
 #include "quantize/precision.h"
 #include "runtime/choose_precision.h"
 #include "runtime/engine_file.h"
+#include "runtime/padding_mask.h"
 
 namespace anyshape {
 
@@ -34,8 +35,9 @@ std::shared_ptr<const Executable> compile_source(ModelSource& source,
                                                  const CompileOptions& options) {
   check_options(options);
   Model model = source.import(options);
+  if (options.padding_mask) apply_padding_mask(model, *options.padding_mask);
   ConstantPool pool;
-  prepare(model, pool);
+  prepare(model, pool, options.padding_mask.has_value());
   apply_precision(model, options, pool);
   lower(model, pool);
   return std::make_shared<Executable>(std::move(model), options.threads, options.use_openmp);

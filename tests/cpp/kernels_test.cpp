@@ -220,7 +220,8 @@ TEST_P(Kernels, AttentionWithSharedHeads) {
     scores = matmul(q, view(keys, shape=[2, 6, 20, n], index=[$0, $1, $3, $2]))
     return matmul(softmax(add(scores, view(bias, shape=[2, 6, m, n], index=[$1, $3]))), values)
   })";
-  EXPECT_EQ(make_schedule(optimized(text).graphs[0]).stages[0].jobs.size(), 1);
+  // One finds the ranges of keys.
+  EXPECT_EQ(make_schedule(optimized(text).graphs[0]).stages[0].jobs.size(), 2);
   check(text, {{"m", 1}, {"n", 2100}, {"w", 32}});
 }
 

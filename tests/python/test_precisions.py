@@ -255,7 +255,7 @@ def test_from_the_command(command, tmp_path):
     command("compile", "m.onnx", *options, "a.npz", "b.npz")
     assert layers(anyshape.load(tmp_path / "m.engine")) == ["int8", "int16", "int8"]
     assert "not an .npz archive" in command("compile", "m.onnx", *options, "m.onnx", status=1)
-    assert "precision is set" in command("bench", "m.engine", "--precision", "int8", status=1)
+    assert "are set" in command("bench", "m.engine", "--precision", "int8", status=1)
 
 
 def test_conversions_are_exact(isa):

@@ -9,6 +9,7 @@
 #endif
 
 #include "cpu/simd/dots-inl.h"
+#include "cpu/simd/simd.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace anyshape::cpu::HWY_NAMESPACE {

@@ -12,6 +12,7 @@
 #include <cstring>
 
 #include "cpu/simd/math-inl.h"
+#include "cpu/simd/simd.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace anyshape::cpu::HWY_NAMESPACE {

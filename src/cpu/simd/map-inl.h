@@ -74,7 +74,7 @@ HWY_INLINE Vec add_integers(Vec a, Vec b) {
   return hn::BitCast(kFloats, hn::BitCast(kUnsigned, a) + hn::BitCast(kUnsigned, b));
 }
 
-inline Simd::Map find_map(Fn fn, DType dtype) {
+inline TileKernels::Map find_map(Fn fn, DType dtype) {
   if (dtype == DType::i32 && fn == Fn::add) return map_binary<add_integers>;
   if (dtype != DType::f32) return nullptr;
   // clang-format off

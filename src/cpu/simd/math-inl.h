@@ -15,7 +15,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "cpu/simd/simd.h"
+#include "cpu/simd/tile_kernels.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace anyshape::cpu::HWY_NAMESPACE {

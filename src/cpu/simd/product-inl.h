@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "cpu/simd/decoders-inl.h"
+#include "cpu/simd/simd.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace anyshape::cpu::HWY_NAMESPACE {

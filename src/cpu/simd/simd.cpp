@@ -6,13 +6,10 @@
 #include "base/error.h"
 #include "base/scalar.h"
 #include "base/text.h"
+#include "cpu/simd/targets.h"
 
-// The portable target is whatever the compiler's baseline is: NEON on Arm, plain C++ on x86.
 #if defined(__x86_64__)
 #include <cpuid.h>
-#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4 | (HWY_AVX3 - 1))
-#else
-#define HWY_COMPILE_ONLY_STATIC 1
 #endif
 
 #undef HWY_TARGET_INCLUDE
@@ -20,14 +17,13 @@
 #include <hwy/foreach_target.h>
 
 #include "cpu/simd/blocks-inl.h"
-#include "cpu/simd/casts-inl.h"
-#include "cpu/simd/chain-inl.h"
-#include "cpu/simd/map-inl.h"
 #include "cpu/simd/product-inl.h"
-#include "cpu/simd/rows-inl.h"
-#include "cpu/simd/transpose-inl.h"
+#include "cpu/simd/quantize-inl.h"
+#include "cpu/simd/softmax-inl.h"
 
 namespace anyshape::cpu::HWY_NAMESPACE {
+
+TileKernels tile_kernels();  // In tile_kernels.cpp.
 
 template <bool kHasVnni, bool kHasBf16>
 PackedKernels find_packed(Packing packing) {
@@ -59,31 +55,44 @@ PackedKernels find_packed(Packing packing) {
 }
 
 template <bool kHasVnni = false, bool kHasBf16 = false>
-constexpr Simd make_simd(std::string_view name) {
-  return {name,
-          find_map,
-          find_cast,
-          find_fold,
-          chain,
+Simd make_simd(std::string_view name) {
+  return {tile_kernels(),
+          name,
           softmax,
-          normalize,
           multiply<FloatDot>,
           find_packed<kHasVnni, kHasBf16>,
           quantize_rows,
           quantize_panels,
-          transpose,
           burn};
 }
 
 #if HWY_TARGET == HWY_AVX3
-constexpr Simd kSimd = make_simd("avx512");
-constexpr Simd kVnni = make_simd<true>("avx512vnni");
-constexpr Simd kBf16 = make_simd<true, true>("avx512bf16");
+const Simd& plain() {
+  static const Simd simd = make_simd("avx512");
+  return simd;
+}
+const Simd& with_vnni() {
+  static const Simd simd = make_simd<true>("avx512vnni");
+  return simd;
+}
+const Simd& with_bf16() {
+  static const Simd simd = make_simd<true, true>("avx512bf16");
+  return simd;
+}
 #elif HWY_TARGET == HWY_AVX2
-constexpr Simd kSimd = make_simd("avx2");
-constexpr Simd kVnni = make_simd<true>("avxvnni");
+const Simd& plain() {
+  static const Simd simd = make_simd("avx2");
+  return simd;
+}
+const Simd& with_vnni() {
+  static const Simd simd = make_simd<true>("avxvnni");
+  return simd;
+}
 #else
-constexpr Simd kSimd = make_simd("portable");
+const Simd& plain() {
+  static const Simd simd = make_simd("portable");
+  return simd;
+}
 #endif
 
 }  // namespace anyshape::cpu::HWY_NAMESPACE
@@ -96,9 +105,9 @@ std::vector<const Simd*> supported_simd() {
 #if HWY_TARGETS & HWY_AVX3
   if ((hwy::SupportedTargets() & HWY_AVX3) != 0) {
     const bool has_vnni = __builtin_cpu_supports("avx512vnni");
-    if (has_vnni && __builtin_cpu_supports("avx512bf16")) supported.push_back(&N_AVX3::kBf16);
-    if (has_vnni) supported.push_back(&N_AVX3::kVnni);
-    supported.push_back(&N_AVX3::kSimd);
+    if (has_vnni && __builtin_cpu_supports("avx512bf16")) supported.push_back(&N_AVX3::with_bf16());
+    if (has_vnni) supported.push_back(&N_AVX3::with_vnni());
+    supported.push_back(&N_AVX3::plain());
   }
 #endif
 #if HWY_TARGETS & HWY_AVX2
@@ -107,11 +116,11 @@ std::vector<const Simd*> supported_simd() {
     unsigned features = 0;
     unsigned other = 0;
     __get_cpuid_count(7, 1, &features, &other, &other, &other);
-    if ((features & bit_AVXVNNI) != 0) supported.push_back(&N_AVX2::kVnni);
-    supported.push_back(&N_AVX2::kSimd);
+    if ((features & bit_AVXVNNI) != 0) supported.push_back(&N_AVX2::with_vnni());
+    supported.push_back(&N_AVX2::plain());
   }
 #endif
-  supported.push_back(&HWY_STATIC_DISPATCH(kSimd));
+  supported.push_back(&HWY_STATIC_DISPATCH(plain)());
   return supported;
 }
 

@@ -8,30 +8,11 @@
 
 #include <array>
 #include <span>
-#include "ir/functions.h"
+#include "cpu/simd/tile_kernels.h"
 #include "ir/ops/narrow_matmul.h"
 #include "ir/ops/quantize_rows.h"
 
 namespace anyshape::cpu {
-
-/// Elements in the widest vector of floats.
-constexpr int64_t kMaxLanes = 16;
-
-/// A rectangle of elements whose rows are contiguous.
-struct Tile {
-  std::byte* data = nullptr;
-  int64_t row_stride = 0;  // In bytes. 0 if all rows are the same.
-  /// Each row stands for one value repeated, and holds it kMaxLanes times.
-  bool is_splat = false;
-
-  template <class T = std::byte>
-  T* row(int64_t index) const {
-    return reinterpret_cast<T*>(data + index * row_stride);
-  }
-};
-
-/// What a chain does to its running value, with its next operand or the product of the next two.
-enum class Link : uint8_t { add, sub, mul, max, min, add_product };
 
 /// The right side of a product, as Linear or NarrowLinear lays it out. Strides count bytes.
 struct Panels {
@@ -108,33 +89,18 @@ struct RowsToQuantize {
   int64_t block = 0;
 };
 
-/// The kernels for one instruction set. None touches memory outside its operands, and a
-/// result may be one of the operands if that is neither a splat nor one repeated row.
-struct Simd {
-  using Map = void (*)(const Tile& result, const Tile* operands, int64_t rows, int64_t columns);
-  using Fold = float (*)(const float* x, int64_t count);
-
+/// The kernels for one instruction set.
+struct Simd : TileKernels {
   std::string_view name;
-  /// Each is null for a function that has no vector form.
-  Map (*map)(Fn fn, DType dtype);
-  Map (*cast)(DType from, DType to);
-  Fold (*fold)(Fn fn);
-  /// Starts from the first operand.
-  void (*chain)(const Tile& result, const Tile* operands, std::span<const Link> links, int64_t rows,
-                int64_t columns);
+  /// With `scales`, each row is left to be multiplied by its splat there.
   void (*softmax)(const Tile& result, const Tile& x, int64_t rows, int64_t columns,
-                  bool nan_to_zero, bool masked_to_zero);
-  void (*normalize)(const Tile& result, const Tile& x, int64_t rows, int64_t columns,
-                    double epsilon, bool centered);
+                  bool nan_to_zero, bool masked_to_zero, float* scales);
   void (*multiply)(const Product& product);
   PackedKernels (*packed)(Packing packing);
   void (*quantize_rows)(const RowsToQuantize& job);
   /// Does to each column what RowCoding::int16 does to a row. The codes take the first half of
   /// their panel.
   void (*quantize_panels)(float* panels, float* scales, int64_t depth, int64_t columns);
-  /// to[i * to_stride + j] = from[j * from_stride + i], for i below `rows` and j below `columns`.
-  void (*transpose)(float* to, int64_t to_stride, const float* from, int64_t from_stride,
-                    int64_t rows, int64_t columns);
   /// Does nothing but multiply and add in registers. Returns how many operations that was.
   double (*burn)(int64_t rounds);
 };

@@ -45,7 +45,7 @@ std::vector<Type> Positions::infer(const Operands& operands) const {
   operands.expect_count(1);
   const Shape& shape = operands[0].shape;
   operands.expect(!shape.empty(), "takes rows");
-  operands.expect(!is_narrow(operands[0].dtype), "takes wider element types");
+  operands.expect(takes(operands[0].dtype), "takes other element types");
   return {{DType::i64, with_dim(shape, std::ssize(shape) - 1, count)}};
 }
 
@@ -93,6 +93,26 @@ void ArgNonzero::find(DType dtype, std::span<int64_t> result, const std::byte* r
     }
   });
   std::fill(result.begin() + found, result.end(), 0);
+}
+
+void VisibleRange::find(DType /*dtype*/, std::span<int64_t> result, const std::byte* row,
+                        int64_t length, std::byte* /*scratch*/) const {
+  const auto* x = reinterpret_cast<const float*>(row);
+  float largest = -INFINITY;
+  bool has_nan = false;
+  for (int64_t i = 0; i < length; ++i) {
+    // Masks hold long runs of one value, so this branch is predicted.
+    if (x[i] <= largest) continue;
+    has_nan |= std::isnan(x[i]);
+    largest = x[i];
+  }
+  const double least = has_nan ? -HUGE_VAL : largest - gap;
+  int64_t begin = 0;
+  int64_t end = length;
+  while (begin < end && x[begin] < least) ++begin;
+  while (begin < end && x[end - 1] < least) --end;
+  result[0] = begin;
+  result[1] = end;
 }
 
 }  // namespace anyshape
