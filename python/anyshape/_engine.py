@@ -40,7 +40,8 @@ class _Runner:
 
     def __init__(self, runner: _native.Engine | _native.Session, engine: _native.Engine) -> None:
         self._run = runner.run
-        self._output_names = [output.name for output in runner.outputs]
+        self._run_by_name = runner.run_by_name
+        self._output_names = tuple(output.name for output in runner.outputs)
         self._signature = Signature(engine.signature) if engine.signature else None
 
     def run(self, feed: Mapping[str, object]) -> dict[str, NDArray[Any]]:
@@ -52,7 +53,7 @@ class _Runner:
             if not isinstance(feed, Mapping):
                 raise Error(f"run takes a dict of inputs by name, but got {type(feed).__name__}.")
             feed = dict(feed)
-        return dict(zip(self._output_names, self._run((), feed, None), strict=False))
+        return self._run_by_name(feed, self._output_names)
 
     def __call__(self, /, *args: object, **kwargs: object) -> Any:
         """Runs one call, as the model itself would.

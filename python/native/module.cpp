@@ -34,10 +34,8 @@ using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 const Engine& engine_of(const Engine& engine) { return engine; }
 const Engine& engine_of(const Session& session) { return session.engine(); }
 
-/// The outputs are NumPy arrays, or objects of `output_type`.
 template <class Runner>
-nb::list run(Runner& runner, const nb::tuple& positional, const nb::dict& named,
-             nb::handle output_type) {
+std::vector<Tensor> call(Runner& runner, const nb::tuple& positional, const nb::dict& named) {
   const Engine& engine = engine_of(runner);
   const std::vector<TensorInfo>& infos = engine.inputs();
   if (positional.size() > infos.size())
@@ -52,13 +50,25 @@ nb::list run(Runner& runner, const nb::tuple& positional, const nb::dict& named,
     if (inputs[index]) fail("Input {} is given twice.", quote(name));
     inputs[index] = to_tensor(value, infos[index]);
   }
-  std::vector<Tensor> outputs;
-  {
-    const nb::gil_scoped_release unlocked;
-    outputs = runner.run_in_order(inputs);
-  }
+  const nb::gil_scoped_release unlocked;
+  return runner.run_in_order(inputs);
+}
+
+template <class Runner>
+nb::dict run_by_name(Runner& runner, const nb::dict& named, const nb::tuple& output_names) {
+  nb::dict arrays;
+  size_t next = 0;
+  for (Tensor& output : call(runner, nb::tuple(), named))
+    arrays[output_names[next++]] = to_array(std::move(output));
+  return arrays;
+}
+
+/// The outputs are NumPy arrays, or objects of `output_type`.
+template <class Runner>
+nb::list run(Runner& runner, const nb::tuple& positional, const nb::dict& named,
+             nb::handle output_type) {
   nb::list arrays;
-  for (Tensor& output : outputs)
+  for (Tensor& output : call(runner, positional, named))
     arrays.append(output_type.is_none() ? to_array(std::move(output))
                                         : to_foreign(std::move(output), output_type));
   return arrays;
@@ -143,6 +153,7 @@ void define(nb::module_& m) {
       .def_prop_ro("inputs", &Engine::inputs)
       .def_prop_ro("outputs", &Engine::outputs)
       .def_prop_ro("signature", &Engine::signature)
+      .def("run_by_name", run_by_name<const Engine>)
       .def("run", run<const Engine>, nb::arg(), nb::arg(), nb::arg().none())
       .def("report", &Engine::report)
       .def("save", &Engine::save, WithoutGil());
@@ -152,6 +163,7 @@ void define(nb::module_& m) {
       .def_prop_ro("outputs", &Session::outputs)
       .def("copy", [](const Session& session) { return session; })
       .def("reset", &Session::reset)
+      .def("run_by_name", run_by_name<Session>)
       .def("run", run<Session>, nb::arg(), nb::arg(), nb::arg().none());
 
   nb::class_<WeightWatch>(m, "WeightWatch")

@@ -7,6 +7,7 @@
 #include "cpu/int16_product.h"
 #include "cpu/kernels.h"
 #include "cpu/matrix.h"
+#include "cpu/simd/prefetch.h"
 #include "cpu/tile_program.h"
 #include "ir/ops/matmul.h"
 #include "ir/ops/rows.h"
@@ -15,10 +16,11 @@ namespace anyshape::cpu {
 namespace {
 
 constexpr int64_t kMaxRows = 8 * Product::kRows;
+constexpr int64_t kFetchedKeys = 128;
 constexpr int64_t kFloatSize = sizeof(float);
 /// Scores of several queries at a time let each panel of keys serve them all from the nearest
 /// cache.
-constexpr int64_t kScoreElements = 32 << 10;
+constexpr int64_t kScoreElements = 80 << 10;
 
 Tile tile_of(float* rows, int64_t first, int64_t columns) {
   return {reinterpret_cast<std::byte*>(rows + first * padded(columns)),
@@ -177,6 +179,11 @@ class AttentionKernel final : public ThreadedKernel {
                 .c_row_stride = padded(width)};
     const int64_t first_key = keys.begin + group.example.key_shift;
     const int64_t first_value = keys.begin + group.example.value_shift;
+    // A head's rows lie too far apart for the CPU to see what comes next.
+    if (!is_read_once) {
+      keys_.fetch(head, 0, depth, first_key, std::min(keys.size(), kFetchedKeys));
+      values_.fetch(head, first_value, std::min(keys.size(), kFetchedKeys), 0, width);
+    }
     const Panels key_panels =
         is_read_once ? Panels() : keys_.pack(head, 0, depth, first_key, keys.size(), room.keys);
     if (!is_read_once || !values_.select_in_place(head, first_value, 0, mix))
@@ -221,13 +228,18 @@ class AttentionKernel final : public ThreadedKernel {
         score.b.data += skipped / kMaxLanes * key_panels.stride;
         simd_.multiply(score);
       }
+      for_each_result(group, query, rows, [&](const Block& block, int64_t) {
+        const Tile to = result_.in_place(block);
+        if (to.data != nullptr)
+          fetch_rows<fetch_to_write>(to.data, block.rows, to.row_stride, width * kFloatSize);
+      });
       weigh(group, query, rows, seen, room);
       if (narrow_mix) {
         narrow_mix->multiply(scores, rows, sums, {skipped, seen.size()}, {0, width});
       } else {
         for (int64_t i = 0; i < rows; ++i) weight_rows[i] = i * scores.row_stride;
         mix.b.data = value_panels.data + skipped * value_panels.group_stride;
-        simd_.multiply(mix);
+        mix_in_parts(mix);
       }
       store(group, query, rows, room);
     }
@@ -243,8 +255,10 @@ class AttentionKernel final : public ThreadedKernel {
                          [&](const Block& block, int64_t flat, int64_t done) {
                            queries_.list_rows(frame, flat, offsets.subspan(done, block.rows));
                          });
-    for (int64_t& offset : offsets)
+    for (int64_t& offset : offsets) {
       offset += group.example.queries.shift * frame[query_stride_] * kFloatSize;
+      fetch_rows(queries_.data(frame) + offset, 1, 0, frame[depth_] * kFloatSize);
+    }
   }
 
   /// Packs so few keys at a time that they stay in the first-level cache.
@@ -255,6 +269,23 @@ class AttentionKernel final : public ThreadedKernel {
       score.columns = std::min(kKeys, count - key);
       score.b = keys_.pack(head, 0, score.depth, first + key, score.columns, panels);
       simd_.multiply(score);
+    }
+  }
+
+  /// Takes so few values at a time that they stay in the first-level cache for all rows.
+  void mix_in_parts(Product mix) const {
+    const int64_t count = mix.depth;
+    const int64_t most =
+        ceil_div(count, std::max<int64_t>(mix.rows > Product::kRows ? count / 96 : 1, 1));
+    for (int64_t done = 0; done == 0 || done < count; done += std::max<int64_t>(most, 1)) {
+      mix.depth = std::min(most, count - done);
+      mix.accumulate = done > 0;
+      const std::byte* next = mix.b.data + mix.depth * mix.b.group_stride;
+      if (mix.b.group_stride == Panels::kRowBytes)
+        mix.next = {next, mix.b.stride, mix.depth * Panels::kRowBytes};
+      simd_.multiply(mix);
+      mix.a += mix.depth * kFloatSize;
+      mix.b.data = next;
     }
   }
 
@@ -274,22 +305,30 @@ class AttentionKernel final : public ThreadedKernel {
     });
   }
 
+  template <class Visit>
+  void for_each_result(const Group& group, int64_t first, int64_t count, Visit visit) const {
+    group.for_each_block(first, count, count, {0, group.head.frame[width_]},
+                         [&](Block block, int64_t flat, int64_t done) {
+                           loops_.move(
+                               block.position,
+                               flat % loops_.rows(block.frame) + group.example.queries.shift, 0);
+                           visit(block, done);
+                         });
+  }
+
   void store(const Group& group, int64_t first, int64_t count, const Room& room) const {
-    const int64_t width = group.head.frame[width_];
-    group.for_each_block(
-        first, count, count, {0, width}, [&](Block block, int64_t flat, int64_t done) {
-          loops_.move(block.position, flat % loops_.rows(block.frame) + group.example.queries.shift,
-                      0);
-          Tile sums = tile_of(room.sums, done, width);
-          if (softmax_ != nullptr) {
-            const std::array operands{
-                sums, Tile{reinterpret_cast<std::byte*>(room.scales + done * kMaxLanes),
-                           kMaxLanes * kFloatSize, true}};
-            if (const Tile direct = result_.in_place(block); direct.data != nullptr) sums = direct;
-            simd_.chain(sums, operands.data(), std::array{Link::mul}, block.rows, width);
-          }
-          result_.store(block, sums, width);
-        });
+    for_each_result(group, first, count, [&](const Block& block, int64_t done) {
+      const int64_t width = block.columns;
+      Tile sums = tile_of(room.sums, done, width);
+      if (softmax_ != nullptr) {
+        const std::array operands{sums,
+                                  Tile{reinterpret_cast<std::byte*>(room.scales + done * kMaxLanes),
+                                       kMaxLanes * kFloatSize, true}};
+        if (const Tile direct = result_.in_place(block); direct.data != nullptr) sums = direct;
+        simd_.chain(sums, operands.data(), std::array{Link::mul}, block.rows, width);
+      }
+      result_.store(block, sums, width);
+    });
   }
 
   const Simd& simd_;

@@ -25,6 +25,8 @@ std::unique_ptr<Kernel> CpuBackend::make_kernel(const Job& job, SizeProgram& siz
   const std::vector<const Node*> matmuls = find_matmuls(*job.body);
   if (const auto parts = AttentionParts::of(*job.body))
     return make_attention_kernel(*parts, context, *pool_);
+  if (!matmuls.empty() && matmuls[0]->as<Linear>() != nullptr && matmuls[0]->inputs().size() == 3)
+    return make_winograd_kernel(*matmuls[0], context, *pool_);
   if (!matmuls.empty()) return make_matmul_kernel(*matmuls[0], context, *pool_);
   if (result->made_by<QuantizeRows>() != nullptr) return make_quantize_kernel(context, *pool_);
   if (result->made_by<Scatter>() != nullptr) return make_scatter_kernel(context, *pool_);

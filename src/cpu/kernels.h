@@ -45,12 +45,16 @@ std::unique_ptr<Kernel> make_column_kernel(const KernelContext& context, ThreadP
 std::unique_ptr<Kernel> make_scatter_kernel(const KernelContext& context, ThreadPool& pool);
 /// Elementwise work, then a sort or another primitive that picks positions out of rows.
 std::unique_ptr<Kernel> make_positions_kernel(const KernelContext& context, ThreadPool& pool);
-/// QuantizeRows alone.
+/// Work on whole rows, then QuantizeRows.
 std::unique_ptr<Kernel> make_quantize_kernel(const KernelContext& context, ThreadPool& pool);
 
 /// A matmul of any kind, then elementwise work.
 std::unique_ptr<Kernel> make_matmul_kernel(const Node& matmul, const KernelContext& context,
                                            ThreadPool& pool);
+/// The same for a Linear with a third operand, which it uses where that is faster.
+std::unique_ptr<Kernel> make_winograd_kernel(const Node& linear, const KernelContext& context,
+                                             ThreadPool& pool);
+
 /// A matmul, work on whole rows of its result, then another matmul.
 std::unique_ptr<Kernel> make_attention_kernel(const AttentionParts& parts,
                                               const KernelContext& context, ThreadPool& pool);

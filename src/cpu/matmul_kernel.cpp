@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "cpu/finisher.h"
 #include "cpu/kernels.h"
 #include "cpu/right_side.h"
 #include "cpu/tile_program.h"
@@ -21,7 +22,14 @@ class MatMulKernel final : public ThreadedKernel {
         result_(context.job.result, loops_),
         left_(context.job.layout_of(matmul.input(0)), matmul.input(0)->rank() - 1, context.sizes),
         right_(make_right_side(matmul, context, loops_)),
-        epilogue_(context.job.body->outputs()[0], matmul.output(), context, loops_) {
+        finisher_(matmul, context),
+        epilogue_(context.job.body->outputs()[0], finisher_.value(), context, loops_) {
+    if (const std::optional<Layout>& next = context.job.next_weights) {
+      const Shape& shape = next->type.shape;
+      next_ = {next->buffer, shape[0].constant().value(),
+               sym::product(axes(shape, 1, std::ssize(shape))).constant().value() *
+                   size_of(next->type.dtype)};
+    }
     if (epilogue_.needs_whole_rows()) fail("No CPU kernel runs this matmul.");
     loops_.merge(1);
     for (const Loops::Stream stream : right_->streams()) loops_.hold_still_along_rows(stream);
@@ -50,8 +58,12 @@ class MatMulKernel final : public ThreadedKernel {
       Block block =
           Block::at(frame, loops_, first, column, std::min(kTaskColumns, columns - column));
       block.rows = std::min(height, rows - row);
-      multiply(block, first, column, scratch);
-      finish(block, first, column, scratch);
+      multiply(block, first, column,
+               down == 1 ? find_upcoming(frame, task, outer * across) : Upcoming(), scratch);
+      if (finisher_.is_complete()) return;
+      run_epilogue(epilogue_, result_, block, first, block.rows, column,
+                   {scratch, kTaskColumns * sizeof(float)},
+                   scratch + kSumBytes + RightSide::kScratchBytes);
     });
   }
 
@@ -66,7 +78,18 @@ class MatMulKernel final : public ThreadedKernel {
     return round_up(ceil_div(rows, std::max(ceil_div(rows, most), wanted)), Product::kRows);
   }
 
-  void multiply(const Block& block, int64_t flat_row, int64_t column, std::byte* scratch) const {
+  /// A thread's last task fetches the weights for its first task in the next layer.
+  Upcoming find_upcoming(const Frame& frame, int64_t task, int64_t count) const {
+    const int64_t share = task * threads() / count;
+    if (!next_ || (task + 1) * threads() / count == share) return {};
+    constexpr int64_t kPanels = kTaskColumns / kMaxLanes;
+    const int64_t first = ceil_div(ceil_div(next_->panels, kPanels) * share, threads()) * kPanels;
+    return {frame.buffers[next_->buffer] + std::min(first, next_->panels) * next_->panel_bytes,
+            next_->panel_bytes};
+  }
+
+  void multiply(const Block& block, int64_t flat_row, int64_t column, const Upcoming& after,
+                std::byte* scratch) const {
     Product product{.rows = block.rows,
                     .columns = block.columns,
                     .c = reinterpret_cast<float*>(scratch),
@@ -74,26 +97,25 @@ class MatMulKernel final : public ThreadedKernel {
     std::array<int64_t, kTaskRows> row_offsets;
     left_.list_rows(block.frame, flat_row, std::span(row_offsets).first(block.rows));
     product.a_rows = row_offsets.data();
-    right_->multiply(block, left_, column, product, scratch + kSumBytes);
+    Finisher::Rows finished_rows;
+    finisher_.attach(block.frame, flat_row, column, finished_rows, product);
+    right_->multiply(block, left_, column, product, after, scratch + kSumBytes);
   }
 
-  void finish(const Block& whole, int64_t row, int64_t column, std::byte* scratch) const {
-    const Tile sums{scratch, kTaskColumns * sizeof(float)};
-    std::byte* rest = scratch + kSumBytes + RightSide::kScratchBytes;
-    const int64_t height = kTileElements / padded(whole.columns);
-    for_each_block(whole, row, whole.rows, column, height, [&](const Block& block, int64_t done) {
-      const Tile given{sums.row(done), sums.row_stride};
-      result_.store(block, epilogue_.run(block, rest, given, result_.in_place(block)),
-                    block.columns);
-    });
-  }
+  struct NextWeights {
+    size_t buffer;
+    int64_t panels;
+    int64_t panel_bytes;
+  };
 
   Loops loops_;
   Access result_;
   LeftMatrix left_;
   std::unique_ptr<RightSide> right_;
   Slot sharers_{};  // Outer positions in a row with one right side. Their rows count as one run.
+  Finisher finisher_;
   TileProgram epilogue_;
+  std::optional<NextWeights> next_;
 };
 
 }  // namespace

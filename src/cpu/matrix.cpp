@@ -2,6 +2,7 @@
 
 #include "base/dtype.h"
 #include "base/strided.h"
+#include "cpu/simd/prefetch.h"
 #include "ir/ops/matmul.h"
 
 namespace anyshape::cpu {
@@ -139,6 +140,16 @@ Panels RightMatrix::pack(const Block& block, int64_t first_depth, int64_t depth,
     simd_.transpose(panels, kMaxLanes, from + done * column_stride, column_stride, depth, width);
   }
   return packed;
+}
+
+void RightMatrix::fetch(const Block& block, int64_t first_depth, int64_t depth,
+                        int64_t first_column, int64_t columns) const {
+  const int64_t size = access_.element_size();
+  const float* first = address(block, first_depth, first_column);
+  if (block.frame[depth_stride_] == 1)
+    fetch_rows(first, columns, block.frame[column_stride_] * size, depth * size);
+  if (block.frame[column_stride_] == 1)
+    fetch_rows(first, depth, block.frame[depth_stride_] * size, columns * size);
 }
 
 bool RightMatrix::select_in_place(const Block& block, int64_t first_depth, int64_t first_column,

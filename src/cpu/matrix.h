@@ -30,6 +30,9 @@ class LeftMatrix {
   /// The depth comes in runs of this length, each of which is evenly spaced.
   int64_t run_length(const Frame& frame) const { return depth_.last_dim(frame); }
   int64_t depth(const Frame& frame) const { return frame[depth_size_]; }
+  std::byte* data(const Frame& frame) const {
+    return frame.buffers[buffer_] + frame[offset_] * size_;
+  }
   int64_t element_size() const { return size_; }
   bool has_contiguous_runs(const Frame& frame) const { return depth_.last_stride(frame) == 1; }
   bool has_whole_words(const Frame& frame) const {
@@ -50,10 +53,6 @@ class LeftMatrix {
   Tile load(const Frame& frame, std::span<const int64_t> offsets, const Tile& spare) const;
 
  private:
-  std::byte* data(const Frame& frame) const {
-    return frame.buffers[buffer_] + frame[offset_] * size_;
-  }
-
   size_t buffer_;
   int64_t size_;
   Slot offset_;
@@ -72,6 +71,9 @@ class RightMatrix {
   /// Packs a part of the matrix that belongs to the block's batch.
   Panels pack(const Block& block, int64_t first_depth, int64_t depth, int64_t first_column,
               int64_t columns, float* panels) const;
+  /// Starts to fetch that part.
+  void fetch(const Block& block, int64_t first_depth, int64_t depth, int64_t first_column,
+             int64_t columns) const;
   /// Points a product at that part as it lies in memory, if the micro-kernel can read it there.
   bool select_in_place(const Block& block, int64_t first_depth, int64_t first_column,
                        Product& product) const;

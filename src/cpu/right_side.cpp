@@ -17,9 +17,11 @@ template <class Multiply>
 void for_each_part(const Frame& frame, const LeftMatrix& left, int64_t most, Product& product,
                    Multiply multiply) {
   Runs runs;
+  const Finish finish = product.finish;
   for (int64_t first = 0; first == 0 || first < left.depth(frame);) {
     const int64_t count = left.select_depth(frame, first, most, runs, product);
     product.accumulate = first > 0;
+    product.finish = first + count >= left.depth(frame) ? finish : Finish();
     multiply(first, count);
     first += std::max<int64_t>(count, 1);
   }
@@ -42,7 +44,7 @@ class Computed final : public RightSide {
   std::vector<Loops::Stream> streams() const override { return {matrix_.stream()}; }
 
   void multiply(const Block& block, const LeftMatrix& left, int64_t column, Product product,
-                std::byte* scratch) const override {
+                const Upcoming& /*after*/, std::byte* scratch) const override {
     for_each_part(block.frame, left, even_part(block.frame, left), product,
                   [&](int64_t first, int64_t count) {
                     product.b = matrix_.pack(block, first, count, column, block.columns,
@@ -82,13 +84,14 @@ class Weights final : public RightSide {
   }
 
   void multiply(const Block& block, const LeftMatrix& left, int64_t column, Product product,
-                std::byte* scratch) const override {
+                const Upcoming& after, std::byte* scratch) const override {
     const Frame& frame = block.frame;
     if (left.element_size() == 1 && !left.has_whole_words(frame))
-      return multiply_copies(frame, left, column, product, scratch);
+      return multiply_copies(frame, left, column, product, after, scratch);
     if (takes_whole_depth_) {
       std::array<int64_t, 1> run{};
-      select(frame, column, 0, left.select_depth(frame, 0, INT64_MAX, run, product), product);
+      select(frame, column, 0, left.select_depth(frame, 0, INT64_MAX, run, product), after,
+             product);
       return kernels_.multiply(product);
     }
     const int64_t per_step = kWord / left.element_size();
@@ -99,7 +102,7 @@ class Weights final : public RightSide {
     for_each_part(frame, left, most, product, [&](int64_t first, int64_t count) {
       product.depth /= per_step;
       product.a_step *= per_step;
-      select(frame, column, first / per_step, count / per_step, product);
+      select(frame, column, first / per_step, count / per_step, after, product);
       if (can_pair) return multiply_pairs(product, scratch);
       if (kernels_.unpack == nullptr) return kernels_.multiply(product);
       const int64_t skipped = first % group_steps_;
@@ -129,7 +132,7 @@ class Weights final : public RightSide {
 
   /// Points the product at the groups that hold these steps, and at what follows them.
   void select(const Frame& frame, int64_t column, int64_t first, int64_t count,
-              Product& product) const {
+              const Upcoming& after, Product& product) const {
     const std::byte* data = frame.buffers[panels_.buffer];
     Panels& b = product.b = form_;
     b.stride = frame[panels_.panel_bytes];
@@ -144,6 +147,8 @@ class Weights final : public RightSide {
     const bool is_last = b.first_group * b.group_stride + bytes >= b.stride;
     product.next = {is_last ? data + next_column / kMaxLanes * b.stride : b.data + bytes, b.stride,
                     bytes};
+    if (is_last && after.data != nullptr)
+      product.next = {after.data, after.stride, std::min(after.stride, bytes)};
   }
 
   /// Points the product at rows of words that lie `pitch` apart in `scratch`.
@@ -167,6 +172,7 @@ class Weights final : public RightSide {
       Product part = whole;
       part.rows = std::min(kRows, whole.rows - first);
       part.c += first * whole.c_row_stride;
+      part.finish.skip_rows(first);
       if (first > 0) part.next = {};
       for (int64_t row = 0; row < part.rows; ++row) {
         std::byte* to = scratch + row * pitch;
@@ -184,7 +190,7 @@ class Weights final : public RightSide {
 
   /// For bytes that do not lie in whole words.
   void multiply_copies(const Frame& frame, const LeftMatrix& left, int64_t column,
-                       const Product& whole, std::byte* scratch) const {
+                       const Product& whole, const Upcoming& after, std::byte* scratch) const {
     constexpr int64_t kPitch = kMaxSteps * kWord;
     std::array<int64_t, kTaskRows> rows;
     for (int64_t first = 0; first == 0 || first < left.depth(frame); first += kPitch) {
@@ -194,8 +200,9 @@ class Weights final : public RightSide {
                 {scratch, kPitch});
       Product part = whole;
       part.accumulate = first > 0;
+      if (first + count < left.depth(frame)) part.finish = {};
       use_copy(part, scratch, ceil_div(count, kWord), kPitch, rows);
-      select(frame, column, first / kWord, part.depth, part);
+      select(frame, column, first / kWord, part.depth, after, part);
       kernels_.multiply(part);
     }
   }

@@ -21,9 +21,10 @@ class RightSide {
 
   /// Those of the loops along which it changes.
   virtual std::vector<Loops::Stream> streams() const { return {}; }
-  /// `product` has its rows, columns and result. `column` is its first.
+  /// `product` has its rows, columns and result. `column` is its first. `after` is what the thread
+  /// will multiply by next, if that is not the following columns.
   virtual void multiply(const Block& block, const LeftMatrix& left, int64_t column, Product product,
-                        std::byte* scratch) const = 0;
+                        const Upcoming& after, std::byte* scratch) const = 0;
 };
 
 std::unique_ptr<RightSide> make_right_side(const Node& matmul, const KernelContext& context,

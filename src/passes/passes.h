@@ -117,6 +117,13 @@ struct SinkTransposes {
   bool run(Graph& graph) const;
 };
 
+/// Makes one layer of those that share their input, as queries, keys and values do.
+struct MergeProjections {
+  static constexpr std::string_view name = "merge-projections";
+  ConstantPool& pool;
+  bool run(Graph& graph) const;
+};
+
 /// Packs constant float32 matrices into panels. Matmuls of other types, which have no kernel of
 /// their own, become sums of products.
 struct LowerMatMuls {

@@ -89,6 +89,8 @@ void prepare(Graph& graph, ConstantPool& pool, const SkipHiddenKeys& skip_hidden
 void lower(Graph& graph, ConstantPool& pool) {
   // Merging duplicates would undo this.
   run(InlineMasks{}, graph);
+  // After quantization, which chooses for each layer by itself.
+  run(MergeProjections{pool}, graph);
   run_required(LowerMatMuls{pool}, graph);
   run_required(
       is_listed("ANYSHAPE_SKIP", FuseRegions::name) ? FuseRegions{.max_nodes = 1} : FuseRegions{},

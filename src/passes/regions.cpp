@@ -14,7 +14,7 @@ bool is_positions(const Node& node) {
   return dynamic_cast<const Positions*>(&node.op()) != nullptr;
 }
 
-bool stands_alone(const Node& node) { return node.as<QuantizeRows>() != nullptr; }
+bool quantizes(const Node& node) { return node.as<QuantizeRows>() != nullptr; }
 
 bool is_pointwise(const Node& node) {
   return node.as<Elementwise>() != nullptr || node.as<Cast>() != nullptr ||
@@ -24,7 +24,7 @@ bool is_pointwise(const Node& node) {
 
 /// The range of a node's operands that it reads element by element.
 std::pair<size_t, size_t> tiled_operands(const Node& node) {
-  if (is_matmul(node)) return {0, 1};
+  if (is_matmul(node) || quantizes(node)) return {0, 1};
   if (node.as<Scatter>() != nullptr) return {1, 2};
   return {node.as<Gather>() != nullptr ? 1 : 0, node.inputs().size()};
 }
@@ -34,11 +34,12 @@ class Domain {
  public:
   explicit Domain(const Node& root) : shape_(root.output()->shape()) {
     const auto* reduce = root.as<Reduce>();
-    if (reduce != nullptr || is_matmul(root) || is_positions(root)) shape_ = root.input(0)->shape();
+    if (reduce != nullptr || is_matmul(root) || is_positions(root) || quantizes(root))
+      shape_ = root.input(0)->shape();
     if (root.as<Scatter>() != nullptr) shape_ = root.input(1)->shape();
     is_pointwise_only_ = root.as<Scatter>() != nullptr || is_positions(root) ||
                          (reduce != nullptr && reduce->axis != std::ssize(shape_) - 1);
-    needs_rows_ = is_pointwise_only_ || reduce != nullptr || is_row_op(root);
+    needs_rows_ = is_pointwise_only_ || reduce != nullptr || is_row_op(root) || quantizes(root);
   }
 
   bool admit(const Node& node) {
@@ -78,15 +79,34 @@ class Domain {
 bool needs_region(const Node& node) {
   return is_pointwise(node) || is_matmul(node) || is_row_op(node) || node.as<Reduce>() != nullptr ||
          node.as<Iota>() != nullptr || node.as<Seed>() != nullptr ||
-         node.as<Scatter>() != nullptr || is_positions(node) || stands_alone(node);
+         node.as<Scatter>() != nullptr || is_positions(node) || quantizes(node);
+}
+
+std::vector<const Node*> GroupFinder::find_layer(const Value* x) const {
+  constexpr size_t kMostSteps = 8;
+  std::vector<const Node*> nodes;
+  for (const Node* node = x->node(); node != nullptr && nodes.size() <= kMostSteps;
+       node = x->node()) {
+    nodes.push_back(node);
+    if (is_matmul(*node)) return nodes;
+    if ((node->as<Elementwise>() == nullptr && node->as<Cast>() == nullptr) ||
+        nodes.size() >= max_nodes_)
+      break;
+
+    const auto is_running = [](const Value* y) { return y->made_by<View>() == nullptr; };
+    if (std::ranges::count_if(node->inputs(), is_running) != 1) break;
+    x = *std::ranges::find_if(node->inputs(), is_running);
+    if (uses_.at(x) != 1) break;
+  }
+  return {};
 }
 
 Group GroupFinder::grow(const Node& root, bool whole_rows) const {
   Group group{&root, {&root}};
-  if ((is_matmul(root) && !whole_rows) || stands_alone(root)) return group;
+  if (is_matmul(root) && !whole_rows) return group;
   Domain domain(root);
   std::unordered_map<const Value*, int> uses_inside;
-  std::vector<const Node*> matmuls;
+  std::vector<std::vector<const Node*>> layers;
   for (size_t next = 0; next < group.members.size(); ++next) {
     const Node& member = *group.members[next];
     const auto [begin, end] = tiled_operands(member);
@@ -96,16 +116,23 @@ Group GroupFinder::grow(const Node& root, bool whole_rows) const {
       if (++uses_inside[operand] < uses_.at(operand) || producer == nullptr ||
           group.members.size() >= max_nodes_)
         continue;
-      if (is_matmul(*producer)) {
-        matmuls.push_back(producer);
+      if (std::vector<const Node*> layer = find_layer(operand); !layer.empty()) {
+        layers.push_back(std::move(layer));
       } else if (domain.admit(*producer)) {
         group.members.push_back(producer);
       }
     }
   }
-  const auto matmul = std::ranges::find_if(
-      matmuls, [&](const Node* node) { return domain.admits_matmul(*node, whole_rows); });
-  if (matmul != matmuls.end()) group.members.push_back(*matmul);
+
+  const auto layer = std::ranges::find_if(layers, [&](const std::vector<const Node*>& nodes) {
+    return domain.admits_matmul(*nodes.back(), whole_rows);
+  });
+  if (layer != layers.end())
+    group.members.insert(group.members.end(), layer->begin(), layer->end());
+  // Work on single elements is better off in the kernel before.
+  if (quantizes(root) &&
+      std::ranges::none_of(group.members, [](const Node* node) { return is_row_op(*node); }))
+    group.members.resize(1);
   return group;
 }
 

@@ -24,6 +24,10 @@ class GroupFinder {
   Group grow(const Node& root, bool whole_rows) const;
 
  private:
+  /// The nodes from `x` back to a matmul, if all their other operands are views, as scales and a
+  /// bias are. They stay together.
+  std::vector<const Node*> find_layer(const Value* x) const;
+
   std::unordered_map<const Value*, int> uses_;
   size_t max_nodes_;
 };

@@ -26,6 +26,8 @@ struct Job {
   std::vector<Layout> operands;
   Layout result;
   sym::Bool is_needed = true;
+  /// The packed weights of the next job that has some, which a kernel may start to fetch.
+  std::optional<Layout> next_weights = {};
 
   /// The layout of one of the body's inputs.
   const Layout& layout_of(const Value* input) const;

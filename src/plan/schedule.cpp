@@ -36,11 +36,24 @@ class Scheduler {
       }
     }
     for (size_t i = 0; i < graph_.outputs().size(); ++i) add_output(i);
+    for (Schedule::Stage& each : schedule_.stages) look_ahead(each.jobs);
     return std::move(schedule_);
   }
 
  private:
   int stage() const { return static_cast<int>(schedule_.stages.size()) - 1; }
+
+  void look_ahead(std::vector<Job>& jobs) const {
+    std::optional<Layout> next;
+    for (auto job = jobs.rbegin(); job != jobs.rend(); ++job) {
+      job->next_weights = next;
+      for (const Node* matmul : find_matmuls(*job->body)) {
+        if (matmul->as<MatMul>() != nullptr) continue;
+        const Layout& weights = job->layout_of(matmul->input(1));
+        if (fixed_dims(weights.type.shape) && weights.is_dense()) next = weights;
+      }
+    }
+  }
 
   void end_stage(Schedule::Read read) {
     schedule_.stages.back().read = std::move(read);

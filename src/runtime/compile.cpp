@@ -1,5 +1,6 @@
 #include "runtime/compile.h"
 
+#include <cmath>
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -36,7 +37,10 @@ std::shared_ptr<const Executable> compile_source(ModelSource& source,
   check_options(options);
   Model model = source.import(options);
   if (options.padding_mask) apply_padding_mask(model, *options.padding_mask);
-  ConstantPool pool;
+  const cpu::CpuBackend backend(options.threads, options.use_openmp);
+  ConstantPool pool([&](int64_t count, const std::function<void(int64_t)>& work) {
+    backend.pool().run(count, HUGE_VAL, [&](int64_t task, int) { work(task); });
+  });
   prepare(model, pool, options.padding_mask.has_value());
   apply_precision(model, options, pool);
   lower(model, pool);

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
+from torch._dynamo.symbolic_convert import InstructionTranslator
 from torch._guards import detect_fake_mode, tracing
 from torch.fx import GraphModule, Node
 from torch.fx import traceback as fx_traceback
@@ -116,6 +117,8 @@ def backend(
             "torch.compile gives a back end pieces of a model, which the feeds do not fit.\n"
             "  Use anyshape.torch.compile for calibration."
         )
+    if settings.padding_mask is not None and not InstructionTranslator.current_tx().one_graph:
+        raise Error("padding_mask needs fullgraph=True, as a piece of a model may read any row.")
     bounds = compile_options(settings.dims, inputs, settings.precision, settings.device, None)
     # Dynamo guards on the gradient mode and on requires_grad, so this holds for every call.
     outputs = module.graph.output_node().all_input_nodes

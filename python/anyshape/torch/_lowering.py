@@ -86,6 +86,8 @@ def lower(
     _inline_no_grad_blocks(module)
     parts = partition(module, settings)
     report = parts.describe()
+    if settings.padding_mask is not None and (parts.reasons or len(parts.runs) != 1):
+        raise Error(f"padding_mask needs the whole model in one engine.\n{report}")
     if settings.dryrun:
         print(report)
         parts.runs = []
@@ -102,7 +104,7 @@ def lower(
         try:
             segment = Segment(run, packable, settings)
         except Error as error:
-            if settings.pass_through_build_failures:
+            if settings.pass_through_build_failures or settings.padding_mask is not None:
                 raise
             failure = f"engine {number} failed to build, so its part runs in PyTorch.\n  {error}"
             settings.fall_back(failure)

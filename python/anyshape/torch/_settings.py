@@ -7,7 +7,7 @@ import torch
 
 from .. import _native
 from .._errors import Error
-from .._options import DimBounds, add_calibration, compile_options, list_feeds
+from .._options import DimBounds, add_calibration, compile_options, input_name, list_feeds
 
 
 class FallbackWarning(UserWarning):
@@ -24,6 +24,7 @@ class Settings:
     precision: str = "fp32"
     calibration: Iterable[object] | None = None
     max_error: float | None = None
+    padding_mask: str | None = None
     device: str = "cpu"
     threads: int | None = None
     min_block_size: int = 1
@@ -55,6 +56,7 @@ class Settings:
         threads = torch.get_num_threads() if self.threads is None else self.threads
         options = compile_options(None, None, self.precision, self.device, threads)
         options.use_openmp = True
+        options.padding_mask = input_name("padding_mask", self.padding_mask)
         add_calibration(options, feeds, self.max_error if feeds else None)
         return options
 

@@ -20,13 +20,16 @@ template <class Dot, int kRows, int kVectors>
 void multiply_scaled_blocks(const Product& p, int64_t row, int64_t column, Fetch /*fetch*/) {
   constexpr int64_t kWord = sizeof(float);
   const int64_t groups = int64_t{1} << p.b.block_shift;
-  const int64_t ahead = p.next.data - p.b.data;
+  const std::byte* ahead[kVectors];
   float* c = p.c + row * p.c_row_stride + column;
   const int64_t c_row_stride = p.c_row_stride;
   const std::byte* a[kRows];
   Strip<Plain> b[kVectors];
 #pragma GCC unroll 8
-  for (int v = 0; v < kVectors; ++v) b[v] = Strip<Plain>::at(p.b, column + v * kLanes);
+  for (int v = 0; v < kVectors; ++v) {
+    b[v] = Strip<Plain>::at(p.b, column + v * kLanes);
+    ahead[v] = upcoming_panel(p, column + v * kLanes);
+  }
 #pragma GCC unroll 8
   for (int r = 0; r < kRows; ++r) {
     a[r] = p.a + p.a_rows[row + r];
@@ -40,7 +43,7 @@ void multiply_scaled_blocks(const Product& p, int64_t row, int64_t column, Fetch
     for (int64_t group = 0; group < groups; ++group, a_at += 2 * kWord, b_at += Panels::kRowBytes) {
 #pragma GCC unroll 8
       for (int v = 0; v < kVectors; ++v) {
-        __builtin_prefetch(b[v].groups + ahead + b_at, 0, 2);
+        __builtin_prefetch(ahead[v] + b_at, 0, 2);
         const Words both = load_words(b[v].groups + b_at);
         // Here the weights are the unsigned side.
         const auto low = Dot::left(both & all_words(0x0f0f0f0f));

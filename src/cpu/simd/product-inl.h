@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "cpu/simd/decoders-inl.h"
+#include "cpu/simd/finish-inl.h"
 #include "cpu/simd/simd.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -46,6 +47,12 @@ struct Strip {
   }
 };
 
+/// What takes the place of this column's panel in the next product, or else that panel.
+HWY_INLINE const std::byte* upcoming_panel(const Product& p, int64_t column) {
+  return p.next.data != nullptr ? p.next.data + column / kMaxLanes * p.next.stride
+                                : p.b.data + column / kMaxLanes * p.b.stride;
+}
+
 // NOLINTBEGIN(modernize-avoid-c-arrays): vector types lose their alignment in a std::array.
 
 /// Computes kRows by kVectors of the product, from this row and column on.
@@ -65,7 +72,9 @@ void multiply_block(const Product& p, int64_t row, int64_t column, Fetch fetch) 
   const int64_t b_step = p.b.group_stride;
   const int64_t a_step = p.a_step;
   const int64_t run_bytes = p.depth / Decoder::kSteps * b_step;
-  const int64_t ahead = p.next.data != nullptr ? p.next.data - p.b.data : 0;
+  const std::byte* ahead[kVectors];
+#pragma GCC unroll 8
+  for (int v = 0; v < kVectors; ++v) ahead[v] = upcoming_panel(p, column + v * kLanes);
   int64_t b_at = 0;
   int64_t group = 0;
   for (int64_t a_at : p.a_runs) {
@@ -79,7 +88,7 @@ void multiply_block(const Product& p, int64_t row, int64_t column, Fetch fetch) 
         for (int v = 0; v < kVectors; ++v) {
 #pragma GCC unroll 8
           for (int line = 0; line < (std::is_same_v<Decoder, FromInt4> ? 4 : 1); ++line)
-            __builtin_prefetch(b[v].groups + ahead + b_at + 64 * line, 0, 2);
+            __builtin_prefetch(ahead[v] + b_at + 64 * line, 0, 2);
         }
       } else {
         __builtin_prefetch(fetch.from, 0, 2);
@@ -145,6 +154,9 @@ inline void multiply_in_blocks(const Product& p, std::span<const MultiplyBlock> 
                                int64_t steps) {
   constexpr int64_t kWidth = kMaxVectors * kLanes;
   if (p.rows == 0 || p.columns == 0) return;
+  static constexpr std::array kFinishers{finish_block<1>, finish_block<2>, finish_block<3>,
+                                         finish_block<4>};
+  const bool finishes = p.finish.result.data != nullptr;
   // Rows are dealt out evenly, because a last block of one or two would leave the CPU waiting.
   const int64_t most_rows = std::ssize(blocks) / kMaxVectors;
   const int64_t row_blocks = (p.rows + most_rows - 1) / most_rows;
@@ -168,7 +180,9 @@ inline void multiply_in_blocks(const Product& p, std::span<const MultiplyBlock> 
         if (++turn == turns) turn = 0, ++panel;
       }
       const int64_t rows = short_rows + (block < long_blocks ? 1 : 0);
+      if (finishes) prepare_block(p.finish, row, rows, column, vectors * kLanes);
       blocks[(rows - 1) * kMaxVectors + vectors - 1](p, row, column, fetch);
+      if (finishes) kFinishers[vectors - 1](p, row, rows, column);
       row += rows;
     }
   }

@@ -20,6 +20,7 @@
 #include "cpu/simd/product-inl.h"
 #include "cpu/simd/quantize-inl.h"
 #include "cpu/simd/softmax-inl.h"
+#include "cpu/simd/winograd-inl.h"
 
 namespace anyshape::cpu::HWY_NAMESPACE {
 
@@ -63,6 +64,8 @@ Simd make_simd(std::string_view name) {
           find_packed<kHasVnni, kHasBf16>,
           quantize_rows,
           quantize_panels,
+          to_winograd,
+          from_winograd,
           burn};
 }
 

@@ -29,6 +29,41 @@ struct Panels {
   int block_shift = 0;  // From the number of a group to that of its block.
 };
 
+/// Rows of floats at any offsets, which count bytes.
+struct ListedRows {
+  std::byte* data = nullptr;
+  const int64_t* offsets = nullptr;
+
+  float* row(int64_t index) const { return reinterpret_cast<float*>(data + offsets[index]); }
+};
+
+/// The usual steps after a product, in this order. Each is left out if null, and all are if
+/// `result` is. The columns fill whole vectors.
+struct Finish {
+  ListedRows result = {};
+  const int32_t* offsets = nullptr;  // Added to each row.
+  bool converts = false;             // From int32.
+  const float* column_scales = nullptr;
+  ListedRows row_scales = {};
+  const float* bias = nullptr;
+  ListedRows addend = {};
+  const float* least = nullptr;
+  const float* most = nullptr;
+
+  void skip_rows(int64_t count) {
+    for (ListedRows* rows : {&result, &row_scales, &addend}) {
+      if (rows->data != nullptr) rows->offsets += count;
+    }
+  }
+};
+
+/// Panels to fetch into the cache.
+struct Upcoming {
+  const std::byte* data = nullptr;
+  int64_t stride = 0;
+  int64_t bytes = 0;  // Of each.
+};
+
 /// c = a * b, or c += a * b. Each step along the depth takes one word of 32 bits from `a`.
 struct Product {
   /// The rows of one micro-kernel. A multiple of it wastes nothing.
@@ -52,11 +87,8 @@ struct Product {
   bool accumulate = false;
 
   /// The panels that the caller will multiply by next, to fetch meanwhile.
-  struct {
-    const std::byte* data = nullptr;
-    int64_t stride = 0;
-    int64_t bytes = 0;  // Of each.
-  } next{};
+  Upcoming next{};
+  Finish finish{};
 };
 
 /// The kernels for one packing.
@@ -101,6 +133,11 @@ struct Simd : TileKernels {
   /// Does to each column what RowCoding::int16 does to a row. The codes take the first half of
   /// their panel.
   void (*quantize_panels)(float* panels, float* scales, int64_t depth, int64_t columns);
+  /// Transforms the 36 pixels of a tile into as many points, which lie `stride` apart.
+  void (*to_winograd)(float* to, int64_t stride, const float* const* pixels, int64_t channels);
+  /// Transforms those into 4 rows of 4 pixels. Returns whether they are finite.
+  bool (*from_winograd)(float* to, int64_t row_stride, int64_t pixel_stride, const float* from,
+                        int64_t stride, int64_t channels);
   /// Does nothing but multiply and add in registers. Returns how many operations that was.
   double (*burn)(int64_t rounds);
 };

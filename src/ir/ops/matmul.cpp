@@ -57,17 +57,23 @@ std::vector<Tensor> MatMul::evaluate(const Call& call) const {
 void Linear::pack(float* panels, const std::byte* matrix, int64_t depth, int64_t columns,
                   int64_t row_stride, int64_t column_stride) {
   constexpr int64_t kSize = sizeof(float);
-  for (int64_t first = 0; first < columns; first += kPanelWidth) {
-    const int64_t width = std::min(kPanelWidth, columns - first);
-    for (int64_t k = 0; k < depth; ++k, panels += kPanelWidth) {
-      const std::byte* row = matrix + (k * row_stride + first * column_stride) * kSize;
-      if (width == kPanelWidth && column_stride == 1) {
-        std::memcpy(panels, row, kPanelWidth * kSize);
-        continue;
+  // Rows of the matrix are read a few at a time, so that neighbouring panels find them in the
+  // cache.
+  const int64_t band = column_stride == 1 ? 16 : depth;
+  for (int64_t top = 0; top < depth; top += band) {
+    for (int64_t first = 0; first < columns; first += kPanelWidth) {
+      const int64_t width = std::min(kPanelWidth, columns - first);
+      for (int64_t k = top; k < std::min(depth, top + band); ++k) {
+        const std::byte* row = matrix + (k * row_stride + first * column_stride) * kSize;
+        float* to = panels + first * depth + k * kPanelWidth;
+        if (width == kPanelWidth && column_stride == 1) {
+          std::memcpy(to, row, kPanelWidth * kSize);
+          continue;
+        }
+        std::fill_n(to, kPanelWidth, 0.0F);
+        for (int64_t j = 0; j < width; ++j)
+          std::memcpy(to + j, row + j * column_stride * kSize, kSize);
       }
-      std::fill_n(panels, kPanelWidth, 0.0F);
-      for (int64_t j = 0; j < width; ++j)
-        std::memcpy(panels + j, row + j * column_stride * kSize, kSize);
     }
   }
 }
@@ -80,13 +86,17 @@ Tensor Linear::packed(const std::byte* matrix, int64_t depth, int64_t columns, i
 }
 
 std::vector<Type> Linear::infer(const Operands& operands) const {
-  operands.expect_count(2);
+  if (operands.size() != 3) operands.expect_count(2);
   const Type& a = operands[0];
   operands.expect(a.dtype == DType::f32 && operands[1].dtype == DType::f32 && a.shape.size() >= 2 &&
                       columns >= 0,
                   "takes float32 matrices");
   operands.expect_equal(operands[1].shape,
                         {sym::ceil_div(columns, kPanelWidth), a.shape.back(), kPanelWidth});
+  if (operands.size() == 3) {
+    operands.expect(operands[2].dtype == DType::f32, "takes float32 matrices");
+    operands.expect_equal(operands[2].shape, with_dim(operands[1].shape, 1, 4 * a.shape.back()));
+  }
   return {{a.dtype, with_dim(a.shape, std::ssize(a.shape) - 1, columns)}};
 }
 
