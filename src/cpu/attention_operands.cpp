@@ -58,18 +58,19 @@ std::vector<Loops::Stream> AttentionExtents::streams() const {
 
 AttentionExtents::Example AttentionExtents::example(const Block& head) const {
   const Frame& frame = head.frame;
-  Example example{{{0, head.loops.rows(frame)}}, {0, head.loops.columns(frame)}};
+  Example example{{0, head.loops.rows(frame)}, {0, head.loops.columns(frame)}};
   if (!spans_) return example;
   const auto* fields = reinterpret_cast<const int64_t*>(
       spans_->address(frame, head.locate(spans_->stream()).offset));
   const Span span{fields[0], fields[frame[span_stride_]], fields[2 * frame[span_stride_]]};
   for (size_t i = 0; i < packed_rows_.size(); ++i) {
-    const int64_t length = i == 1 || i == 2 ? example.keys.end : example.queries.positions.end;
+    const int64_t length = i == 1 || i == 2 ? example.keys.end : example.queries.end;
     if (const std::optional<Slot>& rows = packed_rows_[i]) span.check(length, frame[*rows]);
   }
   const int64_t shift = span.row - span.begin;
-  if (packed_rows_[0]) example.queries = {{span.begin, span.end}, shift};
+  if (packed_rows_[0]) example.queries = {span.begin, span.end};
   if (packed_rows_[1] || packed_rows_[2]) example.keys = {span.begin, span.end};
+  example.query_shift = packed_rows_[0] ? shift : 0;
   example.key_shift = packed_rows_[1] ? shift : 0;
   example.value_shift = packed_rows_[2] ? shift : 0;
   return example;

@@ -18,21 +18,18 @@ struct Range {
 };
 
 /// The layout of an operand as if it were padded. The examples of a packed one then lie on each
-/// other, and differ only in Placement::shift.
+/// other, and differ only in their shifts.
 Layout padded_layout(const Job& job, const Value* x);
 Layout padded_result(const Job& job, const AttentionParts& parts);
 
 /// The spans and the ranges of keys, as the loops over the scores walk them.
 class AttentionExtents {
  public:
-  /// Where one side of one example lies.
-  struct Placement {
-    Range positions;
-    int64_t shift = 0;  // From a position to its row.
-  };
+  /// The positions that exist, and what to add to one to get its row in each operand.
   struct Example {
-    Placement queries;
+    Range queries;
     Range keys;
+    int64_t query_shift = 0;
     int64_t key_shift = 0;
     int64_t value_shift = 0;
   };

@@ -67,10 +67,20 @@ Finisher::Finisher(const Node& matmul, const KernelContext& context) : value_(ma
   column_scales_ = place(take(Fn::mul, DType::f32, is_by_column));
   row_scales_ = matrix(take(Fn::mul, DType::f32, is_by_row));
   bias_ = place(take(Fn::add, DType::f32, is_by_column));
-  addend_ = matrix(take(Fn::add, DType::f32, has_dense_rows));
+  read_ = matrix(take(Fn::add, DType::f32, has_dense_rows));
+  adds_ = read_.has_value();
   least_ = place(take(Fn::max, DType::f32, is_scalar));
   most_ = place(take(Fn::min, DType::f32, is_scalar));
-  if (value_ == job.body->outputs()[0] && has_dense_rows(job.result)) result_ = matrix(&job.result);
+  const auto is_whole = [&](const Layout& layout) {
+    return has_dense_rows(layout) && size_of(layout.type.dtype) == sizeof(float) &&
+           same(layout.type.shape, value_->shape());
+  };
+  if (is_whole(job.result)) result_ = matrix(&job.result);
+  for (const Layout& operand : job.operands) {
+    const bool is_left = &operand == &job.layout_of(matmul.input(0));
+    if (!read_ && !is_left && is_whole(operand) && !is_one_row(operand)) read_ = matrix(&operand);
+  }
+  is_complete_ = result_ && value_ == job.body->outputs()[0];
   finishes_ = result_ || value_ != matmul.output();
 }
 
@@ -88,19 +98,23 @@ void Finisher::attach(const Frame& frame, int64_t row, int64_t column, Rows& row
     matrix->list_rows(frame, row, offsets.first(product.rows));
     return ListedRows{matrix->data(frame) + first * matrix->element_size(), offsets.data()};
   };
-  product.finish = {.result = list(result_, rows[0], column),
+  const ListedRows written = list(result_, rows[0], column);
+  const ListedRows read = list(read_, rows[2], column);
+  product.finish = {.result = written,
                     .offsets = reinterpret_cast<const int32_t*>(at(offsets_, column)),
                     .converts = converts_,
                     .column_scales = at(column_scales_, column),
                     .row_scales = list(row_scales_, rows[1], 0),
                     .bias = at(bias_, column),
-                    .addend = list(addend_, rows[2], column),
+                    .addend = adds_ ? read : ListedRows(),
                     .least = at(least_, 0),
-                    .most = at(most_, 0)};
-  if (result_) return;
+                    .most = at(most_, 0),
+                    .written = written,
+                    .read = read};
+  if (is_complete_) return;
   for (int64_t i = 0; i < product.rows; ++i)
-    rows[0][i] = i * product.c_row_stride * int64_t{sizeof(float)};
-  product.finish.result = {reinterpret_cast<std::byte*>(product.c), rows[0].data()};
+    rows[3][i] = i * product.c_row_stride * int64_t{sizeof(float)};
+  product.finish.result = {reinterpret_cast<std::byte*>(product.c), rows[3].data()};
 }
 
 void run_epilogue(const TileProgram& epilogue, const Access& result, const Block& whole,

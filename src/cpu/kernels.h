@@ -23,12 +23,15 @@ class ThreadedKernel : public Kernel {
 
   int threads() const { return pool_.size(); }
 
+  std::byte* scratch_of(const Frame& frame, int64_t thread) const {
+    return frame.scratch + thread * frame[thread_bytes_slot_];
+  }
+
   /// Calls `body(task, scratch)` for each task. See ThreadPool::run.
   template <class Body>
   void run_tasks(const Frame& frame, int64_t count, double cost, const Body& body) const {
-    const int64_t spacing = frame[thread_bytes_slot_];
     pool_.run(count, cost,
-              [&](int64_t task, int thread) { body(task, frame.scratch + thread * spacing); });
+              [&](int64_t task, int thread) { body(task, scratch_of(frame, thread)); });
   }
 
  private:

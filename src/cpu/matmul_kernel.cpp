@@ -5,6 +5,7 @@
 #include "cpu/kernels.h"
 #include "cpu/right_side.h"
 #include "cpu/tile_program.h"
+#include "ir/ops/narrow_matmul.h"
 
 namespace anyshape::cpu {
 namespace {
@@ -12,6 +13,11 @@ namespace {
 // A task's rows of the left side stay in the second-level cache from task to task.
 constexpr int64_t kLeftBytes = 448 << 10;
 constexpr int64_t kSumBytes = kTaskRows * kTaskColumns * sizeof(float);
+
+sym::Int count_terms(const Node& matmul) {
+  const auto* narrow = matmul.as<NarrowLinear>();
+  return narrow != nullptr ? narrow->depth(matmul.input(0)->type()) : matmul.input(0)->dim(-1);
+}
 
 class MatMulKernel final : public ThreadedKernel {
  public:
@@ -22,6 +28,7 @@ class MatMulKernel final : public ThreadedKernel {
         result_(context.job.result, loops_),
         left_(context.job.layout_of(matmul.input(0)), matmul.input(0)->rank() - 1, context.sizes),
         right_(make_right_side(matmul, context, loops_)),
+        depth_(context.sizes.size(count_terms(matmul))),
         finisher_(matmul, context),
         epilogue_(context.job.body->outputs()[0], finisher_.value(), context, loops_) {
     if (const std::optional<Layout>& next = context.job.next_weights) {
@@ -45,8 +52,8 @@ class MatMulKernel final : public ThreadedKernel {
     const int64_t rows = loops_.rows(frame) * frame[sharers_];
     const int64_t columns = loops_.columns(frame);
     const int64_t across = ceil_div(columns, kTaskColumns);
-    const int64_t height =
-        choose_height(rows, left_.run_length(frame) * left_.element_size(), outer * across);
+    const int64_t height = choose_height(rows, left_.run_length(frame) * left_.element_size(),
+                                         std::min(columns, frame[depth_]), outer * across);
     const int64_t down = ceil_div(rows, height);
     // With few rows, the time goes into reading the right side.
     const double cost = static_cast<double>(outer * (rows + 2 * Product::kRows) * columns) *
@@ -58,8 +65,8 @@ class MatMulKernel final : public ThreadedKernel {
       Block block =
           Block::at(frame, loops_, first, column, std::min(kTaskColumns, columns - column));
       block.rows = std::min(height, rows - row);
-      multiply(block, first, column,
-               down == 1 ? find_upcoming(frame, task, outer * across) : Upcoming(), scratch);
+      multiply(block, first, column, find_upcoming(frame, task, outer * down * across, down == 1),
+               scratch);
       if (finisher_.is_complete()) return;
       run_epilogue(epilogue_, result_, block, first, block.rows, column,
                    {scratch, kTaskColumns * sizeof(float)},
@@ -68,22 +75,30 @@ class MatMulKernel final : public ThreadedKernel {
   }
 
  private:
-  int64_t choose_height(int64_t rows, int64_t row_bytes, int64_t other_tasks) const {
+  int64_t choose_height(int64_t rows, int64_t row_bytes, int64_t width, int64_t other_tasks) const {
     constexpr int64_t kFewestRows = 8 * Product::kRows;
     const int64_t most =
         std::clamp(kLeftBytes / std::max<int64_t>(row_bytes, 1) / Product::kRows * Product::kRows,
                    kFewestRows, kTaskRows);
     // Rows are split further only when there are too few columns to keep every thread busy.
     const int64_t wanted = threads() > 1 ? ceil_div(2 * int64_t{threads()}, other_tasks) : 1;
-    return round_up(ceil_div(rows, std::max(ceil_div(rows, most), wanted)), Product::kRows);
+    const int64_t down = std::max(ceil_div(rows, most), wanted);
+    // A thread that keeps its rows from layer to layer needs nothing from the others' caches, but
+    // reads all the weights.
+    if (rows / threads() >= std::max<int64_t>(6 * Product::kRows, width / 10))
+      return ceil_div(rows, round_up(down, threads()));
+    return round_up(ceil_div(rows, down), Product::kRows);
   }
 
   /// A thread's last task fetches the weights for its first task in the next layer.
-  Upcoming find_upcoming(const Frame& frame, int64_t task, int64_t count) const {
+  Upcoming find_upcoming(const Frame& frame, int64_t task, int64_t count,
+                         bool splits_columns) const {
     const int64_t share = task * threads() / count;
     if (!next_ || (task + 1) * threads() / count == share) return {};
     constexpr int64_t kPanels = kTaskColumns / kMaxLanes;
-    const int64_t first = ceil_div(ceil_div(next_->panels, kPanels) * share, threads()) * kPanels;
+    const int64_t first =
+        !splits_columns ? 0
+                        : ceil_div(ceil_div(next_->panels, kPanels) * share, threads()) * kPanels;
     return {frame.buffers[next_->buffer] + std::min(first, next_->panels) * next_->panel_bytes,
             next_->panel_bytes};
   }
@@ -113,6 +128,7 @@ class MatMulKernel final : public ThreadedKernel {
   LeftMatrix left_;
   std::unique_ptr<RightSide> right_;
   Slot sharers_{};  // Outer positions in a row with one right side. Their rows count as one run.
+  Slot depth_;
   Finisher finisher_;
   TileProgram epilogue_;
   std::optional<NextWeights> next_;

@@ -37,7 +37,7 @@ std::vector<Tokens> list_batches(const Graph& graph) {
 
 /// Whether moving the rows costs little beside the layers, so that a full batch gets no slower.
 bool pays(const Graph& graph, const RowsRead& rows) {
-  constexpr double kProductsPerMove = 1024;
+  constexpr double kProductsPerMove = 2048;
   const auto width = [](const Value* x, const TokenAxes& axes) {
     return static_cast<double>(sym::product(axes.of_row(x->shape())).constant().value_or(1));
   };

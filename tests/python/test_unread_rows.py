@@ -52,7 +52,7 @@ class Layer(nn.Module):
         super().__init__()
         keys = WIDTH // HEADS * key_heads
         self.project = nn.ModuleList(nn.Linear(WIDTH, width) for width in (WIDTH, keys, keys))
-        self.up, self.down = nn.Linear(WIDTH, 1536), nn.Linear(1536, WIDTH)
+        self.up, self.down = nn.Linear(WIDTH, 2048), nn.Linear(2048, WIDTH)
         self.norm = nn.LayerNorm(WIDTH)
 
     def forward(self, x, mask, hide):

@@ -14,13 +14,12 @@
 HWY_BEFORE_NAMESPACE();
 namespace anyshape::cpu::HWY_NAMESPACE {
 
-/// Starts to fetch the memory that finish_block() will touch.
 HWY_INLINE void prepare_block(const Finish& f, int64_t first, int64_t rows, int64_t column,
                               int64_t columns) {
   for (int64_t row = first; row < first + rows; ++row) {
     for (int64_t at = column; at < column + columns; at += kMaxLanes) {
-      fetch_to_write(f.result.row(row) + at);
-      if (f.addend.data != nullptr) fetch_to_read(f.addend.row(row) + at);
+      if (f.written.data != nullptr) fetch_to_write(f.written.row(row) + at);
+      if (f.read.data != nullptr) fetch_to_read(f.read.row(row) + at);
     }
   }
 }

@@ -49,9 +49,12 @@ struct Finish {
   ListedRows addend = {};
   const float* least = nullptr;
   const float* most = nullptr;
+  /// Rows that the whole epilogue will write and read, to fetch meanwhile.
+  ListedRows written = {};
+  ListedRows read = {};
 
   void skip_rows(int64_t count) {
-    for (ListedRows* rows : {&result, &row_scales, &addend}) {
+    for (ListedRows* rows : {&result, &row_scales, &addend, &written, &read}) {
       if (rows->data != nullptr) rows->offsets += count;
     }
   }
@@ -121,12 +124,18 @@ struct RowsToQuantize {
   int64_t block = 0;
 };
 
+/// A row of a softmax is exp(x - shift) * scale. The scale is 0 for a row that was set to zeros.
+struct RowFactor {
+  float scale;
+  float shift;
+};
+
 /// The kernels for one instruction set.
 struct Simd : TileKernels {
   std::string_view name;
-  /// With `scales`, each row is left to be multiplied by its splat there.
+  /// With `factors`, each row is left to be scaled.
   void (*softmax)(const Tile& result, const Tile& x, int64_t rows, int64_t columns,
-                  bool nan_to_zero, bool masked_to_zero, float* scales);
+                  bool nan_to_zero, bool masked_to_zero, RowFactor* factors);
   void (*multiply)(const Product& product);
   PackedKernels (*packed)(Packing packing);
   void (*quantize_rows)(const RowsToQuantize& job);

@@ -10,6 +10,7 @@
 
 #include "cpu/simd/math-inl.h"
 #include "cpu/simd/rows-inl.h"
+#include "cpu/simd/simd.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace anyshape::cpu::HWY_NAMESPACE {
@@ -35,7 +36,7 @@ HWY_INLINE float exponentiate(float* y, const float* x, int64_t count, Vec large
 HWY_INLINE Vec quick_maximum(Vec a, Vec b) { return hn::Max(a, b); }
 
 inline void softmax(const Tile& result, const Tile& x, int64_t rows, int64_t columns,
-                    bool nan_to_zero, bool masked_to_zero, float* scales) {
+                    bool nan_to_zero, bool masked_to_zero, RowFactor* factors) {
   for (int64_t first = 0; first < rows; first += kRowsTogether) {
     const int64_t count = std::min(kRowsTogether, rows - first);
     std::array<float, kRowsTogether> largest{};
@@ -57,10 +58,12 @@ inline void softmax(const Tile& result, const Tile& x, int64_t rows, int64_t col
       float* y = result.row<float>(first + i);
       const bool is_zero = total[i] == 0 || (nan_to_zero && std::isnan(total[i]));
       if (is_zero) std::fill_n(y, columns, 0.0F);
-      const Vec scale = all(is_zero ? 1 : 1 / static_cast<float>(total[i]));
-      if (scales == nullptr) rescale(y, y, columns, all(0), scale);
-      for (int64_t lane = 0; scales != nullptr && lane < kMaxLanes; lane += kLanes)
-        store(scale, scales + (first + i) * kMaxLanes + lane);
+      const float scale = is_zero ? 0 : 1 / static_cast<float>(total[i]);
+      if (factors == nullptr) {
+        rescale(y, y, columns, all(0), all(scale));
+      } else {
+        factors[first + i] = {scale, largest[i]};
+      }
     }
   }
 }
