@@ -99,8 +99,14 @@ class MatMulKernel final : public ThreadedKernel {
     const int64_t first =
         !splits_columns ? 0
                         : ceil_div(ceil_div(next_->panels, kPanels) * share, threads()) * kPanels;
-    return {frame.buffers[next_->buffer] + std::min(first, next_->panels) * next_->panel_bytes,
-            next_->panel_bytes};
+    const int64_t start = std::min(first, next_->panels) * next_->panel_bytes;
+    const std::byte* data = frame.buffers[next_->buffer] + start;
+    // The kernels in between often run on one thread.
+    constexpr int64_t kMostFetched = 512 << 10;
+    const int64_t bytes = next_->panels * next_->panel_bytes;
+    ThreadPool::fetch_while_idle(
+        {data, static_cast<size_t>(std::min({kMostFetched, bytes / threads(), bytes - start}))});
+    return {data, next_->panel_bytes};
   }
 
   void multiply(const Block& block, int64_t flat_row, int64_t column, const Upcoming& after,

@@ -26,6 +26,19 @@ void relax() {
 #endif
 }
 
+thread_local std::span<const std::byte> wanted_memory;
+
+/// Takes a few lines at a time, so that new work is seen at once.
+void fetch_until(const std::atomic<int>& round, int seen) {
+  constexpr size_t kStep = 8 * kAlignment;
+  std::span<const std::byte> rest = wanted_memory;
+  for (; rest.size() >= kStep && round.load(std::memory_order_relaxed) == seen;
+       rest = rest.subspan(kStep)) {
+    for (size_t at = 0; at < kStep; at += kAlignment) __builtin_prefetch(&rest[at], 0, 2);
+  }
+  wanted_memory = rest;
+}
+
 /// Spins until `done`, or gives up and returns false.
 template <class Done>
 bool spin_until(Done done) {
@@ -160,6 +173,7 @@ class ThreadPool::Crew {
 
   void serve(int thread) {
     for (int seen = 0; !stopping_;) {
+      fetch_until(round_, seen);
       if (!spin_until([&] { return round_.load(std::memory_order_relaxed) != seen; }))
         round_.wait(seen);
       seen = round_;
@@ -242,6 +256,8 @@ bool ThreadPool::share(Work work, int64_t count) {
                           : crew->run(work, count);
   return true;
 }
+
+void ThreadPool::fetch_while_idle(std::span<const std::byte> memory) { wanted_memory = memory; }
 
 void ThreadPool::run_together(const std::function<void()>& kernels) {
   if (use_openmp_ && size_ > 1) {

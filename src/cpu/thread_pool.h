@@ -1,9 +1,11 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <thread>
 
 namespace anyshape::cpu {
@@ -38,6 +40,9 @@ class ThreadPool {
     if (count > 1 && size_ > 1 && cost >= kWorthSharing && share({call, &body}, count)) return;
     for (int64_t task = 0; task < count; ++task) body(task, 0);
   }
+
+  /// Has the calling worker fetch this memory into its cache whenever it waits for work.
+  static void fetch_while_idle(std::span<const std::byte> memory);
 
   /// Calls `kernels`, whose calls to run() then share one OpenMP region, if this pool uses those.
   void run_together(const std::function<void()>& kernels);

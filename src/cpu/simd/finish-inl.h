@@ -16,6 +16,12 @@ namespace anyshape::cpu::HWY_NAMESPACE {
 
 HWY_INLINE void prepare_block(const Finish& f, int64_t first, int64_t rows, int64_t column,
                               int64_t columns) {
+  for (const void* vector :
+       std::initializer_list<const void*>{f.offsets, f.column_scales, f.bias}) {
+    if (first == 0 && vector != nullptr)
+      fetch_rows(static_cast<const float*>(vector) + column, 1, 0,
+                 columns * int64_t{sizeof(float)});
+  }
   for (int64_t row = first; row < first + rows; ++row) {
     for (int64_t at = column; at < column + columns; at += kMaxLanes) {
       if (f.written.data != nullptr) fetch_to_write(f.written.row(row) + at);
