@@ -1,15 +1,17 @@
 """A row for each published model, on the file from PyTorch's default exporter."""
 
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import anyshape
+import lineup
 import numpy as np
 import peers
 import speech
-from method import OURS, Feed, Row, Runner, race
+from method import OURS, Feed, Runner, Settings, race
 from model_set import MEMBERS
+from models import ModelFile
+from table import Row
 
 STEPS = 24
 Sizes = Callable[[np.random.Generator], Sequence[int]]
@@ -28,26 +30,29 @@ CALLS: dict[str, tuple[str, int, Sizes]] = {
 DECODING = [
     ("gpt2", 32, 0),
     ("gpt2", 900, 0),
-    ("smollm2", 32, 0),
-    ("smollm2", 1000, 0),
     ("t5-decoder", 8, 50),
     ("whisper-decoder", 8, 1500),
 ]
+GOALS: dict[str, lineup.Goals] = {
+    "resnet-50": {"fp32": 1.2, "int16": 2},
+    "whisper-encoder": {"fp32": 1.2},
+}
+# SmolLM2 has its rows in decoder_rows.py.
+OTHERS = [name for name in [*MEMBERS, "piper"] if name not in [*GOALS, "smollm2"]]
 
 
-def contenders_for(path: Path, threads: int) -> dict[str, Runner]:
-    return {
-        OURS: peers.our_engine(anyshape.compile(path, threads=threads)),
-        "ORT": peers.onnx_runtime(path, threads),
-        "OpenVINO": peers.openvino(path, threads),
-    }
-
-
-def calls(name: str, threads: int, rounds: int) -> Row:
+def calls(name: str, settings: Settings) -> Iterator[Row]:
     title, count, draw = CALLS[name]
     member, random = MEMBERS[name], np.random.default_rng(0)
-    feeds = [[member.feed(*map(int, draw(random))) for _ in range(count)] for _ in range(rounds)]
-    return f"{name}, {title}", race(contenders_for(member.onnx("dynamo"), threads), feeds)
+    warm_up, *rounds = (
+        [member.feed(*map(int, draw(random))) for _ in range(count)]
+        for _ in range(1 + settings.rounds)
+    )
+    family = "bart" if name == "whisper-encoder" else None
+    model = ModelFile(name, member.onnx("dynamo"), family=family)
+    goals = GOALS.get(name, {"fp32": None})
+    found = lineup.from_file(model, settings.threads, goals).warmed_up(warm_up[0])
+    return found.race(f"{name}, {title}", rounds, goals)
 
 
 def carrying(run: Callable[[Feed], Sequence[Any]], names: Sequence[str]) -> Runner:
@@ -87,22 +92,21 @@ def decoding(name: str, past: int, source: int, threads: int, rounds: int) -> Ro
         "ORT": carrying(peers.onnx_runtime_outputs(path, threads), names),
         "OpenVINO": carrying(peers.openvino_outputs(path, threads), names),
     }
-    return f"{name}, one token after {past}", race(contenders, [steps] * rounds)
+    return Row(f"{name}, one token after {past}, fp32", race(contenders, [steps] * rounds))
 
 
 def piper(threads: int, rounds: int) -> Row:
     feeds = list(map(speech.feed, speech.PHONEMES))
+    contenders = {name: each(speech.voice(), threads) for name, each in peers.FROM_FILE.items()}
     # The sound is so sensitive to rounding that ORT differs by 4e-5 from ORT unoptimized.
-    result = race(contenders_for(speech.voice(), threads), [feeds] * rounds, tolerance=1e-3)
-    return "piper, three sentences", result
+    return Row("piper, three sentences, fp32", race(contenders, [feeds] * rounds, tolerance=1e-3))
 
 
-def rows(name: str, threads: int, rounds: int) -> Iterator[Row]:
+def rows(name: str, settings: Settings) -> Iterator[Row]:
     if name == "piper":
-        yield piper(threads, rounds)
+        yield piper(settings.threads, settings.rounds)
     if name in CALLS:
-        yield calls(name, threads, rounds)
-    yield from (decoding(*case, threads, rounds) for case in DECODING if case[0] == name)
-
-
-NAMES = [*MEMBERS, "piper"]
+        yield from calls(name, settings)
+    for case in DECODING:
+        if case[0] == name:
+            yield decoding(*case, settings.threads, settings.rounds)

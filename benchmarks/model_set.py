@@ -52,6 +52,9 @@ class Member:
     def source(self, feed: Feed) -> Tensors:
         return self.function(self.load(), {name: torch.from_numpy(x) for name, x in feed.items()})
 
+    def dynamic_axes(self, name: str) -> dict[int, str]:
+        return next(axes for key, axes in self.axes.items() if name.startswith(key))
+
     def onnx(self, exporter: str) -> Path:
         path = CACHE / exporter / f"{self.name}.onnx"
         if not path.exists():
@@ -62,10 +65,7 @@ class Member:
 
     def export(self, exporter: str, path: Path) -> None:
         feed = self.feed(*self.sizes[0])
-        axes = {
-            name: next(axes for key, axes in self.axes.items() if name.startswith(key))
-            for name in feed
-        }
+        axes = {name: self.dynamic_axes(name) for name in feed}
         shapes = tuple(dict.fromkeys(each, Dim.DYNAMIC) for each in axes.values())
         options: dict[str, Any] = (
             {"dynamic_shapes": (shapes,), "external_data": False}

@@ -1,13 +1,13 @@
-"""The contenders, each at its best ordinary settings for float32."""
+"""The contenders, each at its best ordinary settings.
+
+Each imports its own library, so that a process that measures one loads no other.
+"""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import anyshape
-import onnxruntime as ort
-import openvino as ov
-import torch
 from method import Feed, Runner
 
 AllOutputs = Callable[[Feed], Sequence[Any]]
@@ -18,8 +18,15 @@ def our_engine(engine: anyshape.Engine) -> Runner:
     return lambda feed: engine.run(feed)[first]
 
 
+def ours(path: Path, threads: int, **options: Any) -> Runner:
+    return our_engine(anyshape.compile(path, threads=threads, **options))
+
+
 def onnx_runtime_outputs(path: Path, threads: int) -> AllOutputs:
+    import onnxruntime as ort
+
     options = ort.SessionOptions()
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
     session = ort.InferenceSession(path, options, ["CPUExecutionProvider"])
@@ -31,22 +38,20 @@ def onnx_runtime(path: Path, threads: int) -> Runner:
     return lambda feed: run(feed)[0]
 
 
-def optimize_for_onnx_runtime(path: Path, target: Path) -> Path:
-    """Applies ONNX Runtime's transformer optimizer."""
-    from onnxruntime.transformers.optimizer import optimize_model
+def openvino_model(model: Any, threads: int, **more: object) -> Any:
+    """Compiles a file or an `openvino.Model`. Left alone, it would round float32 to bfloat16."""
+    import openvino as ov
 
-    if not target.exists():
-        optimize_model(str(path), "bert", opt_level=0).save_model_to_file(str(target))
-    return target
-
-
-def openvino_outputs(path: Path, threads: int) -> AllOutputs:
     settings = {
         "INFERENCE_PRECISION_HINT": "f32",
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": threads,
     }
-    request = ov.Core().compile_model(str(path), "CPU", settings).create_infer_request()
+    return ov.Core().compile_model(model, "CPU", settings | more)
+
+
+def openvino_outputs(path: Path, threads: int) -> AllOutputs:
+    request = openvino_model(path, threads).create_infer_request()
     return lambda feed: request.infer(feed, share_inputs=True).to_tuple()
 
 
@@ -55,13 +60,22 @@ def openvino(path: Path, threads: int) -> Runner:
     return lambda feed: run(feed)[0]
 
 
-def pytorch(module: torch.nn.Module, threads: int, backend: Any = None) -> Runner:
+def pytorch(module: Any, threads: int, backend: Any = None) -> Runner:
     """Eager, or torch.compile with dynamic shapes. The module returns one tensor."""
+    import torch
+
     torch.set_num_threads(threads)
     function = torch.compile(module, dynamic=True, backend=backend) if backend else module
 
     @torch.no_grad()
-    def run(feed: dict[str, object]) -> object:
+    def run(feed: Feed) -> object:
         return function(**{name: torch.from_numpy(value) for name, value in feed.items()})
 
-    return run  # type: ignore[return-value]
+    return run
+
+
+FROM_FILE: dict[str, Callable[[Path, int], Runner]] = {
+    "anyshape": ours,
+    "ORT": onnx_runtime,
+    "OpenVINO": openvino,
+}

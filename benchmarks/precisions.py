@@ -1,9 +1,5 @@
 """Prints a Markdown table of each precision's error, size and speed, beside ONNX Runtime's."""
 
-import argparse
-import logging
-import math
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,8 +9,7 @@ import model_rows
 import numpy as np
 import peers
 import quantized_files
-import transformers
-from method import OURS, Feed, Runner, race
+from method import OURS, Feed, Runner, Settings, measure
 from models import CACHE, text_batch
 from quality import TASKS, Task
 
@@ -37,8 +32,8 @@ def traffic(name: str, task: Task) -> tuple[str, list[Feed]]:
     return "4 to 128 tokens", [{key: each[key] for key in task.feeds[0]} for each in batches]
 
 
-def report(name: str, threads: int, rounds: int) -> None:
-    task = TASKS[name]()
+def report(name: str, settings: Settings) -> None:
+    task, threads = TASKS[name](), settings.threads
     title, calls = traffic(name, task)
     past = [key for key in calls[0] if key.startswith("past")]
     runners: dict[str, Runner] = {}
@@ -65,7 +60,8 @@ def report(name: str, threads: int, rounds: int) -> None:
         add_ours(f"ORT's {kind} file", quantize(name, task))
 
     answers = {label: task.answers(run) for label, run in runners.items()}
-    times = race(runners, [calls] * rounds, tolerance=math.inf).milliseconds
+    heat = measure(runners, [calls] * settings.rounds, "ORT fp32")
+    times = {label: heat.milliseconds(label) for label in runners}
     print(f"\n| {name} | {task.measure.capitalize()} | Size | ms, {title} | Against ORT fp32 |")
     print("| --- | --- | --- | --- | --- |")
     for label in sorted(runners, key=lambda label: label.startswith("ORT ")):
@@ -79,23 +75,3 @@ def report(name: str, threads: int, rounds: int) -> None:
             f"{times['ORT fp32'] / times[label]:.2f}x",
         ]
         print("|", " | ".join(cells), "|", flush=True)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", help=f"any of {', '.join(TASKS)} (default: all)")
-    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--rounds", type=int, default=5)
-    arguments = parser.parse_args()
-    if unknown := set(arguments.models) - set(TASKS):
-        parser.error(f"unknown models: {', '.join(unknown)}")
-    logging.disable(logging.WARNING)
-    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-    CACHE.mkdir(parents=True, exist_ok=True)
-    for name in arguments.models or TASKS:
-        report(name, arguments.threads, arguments.rounds)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,22 +1,26 @@
 """The rows that compare the PyTorch routes with each other, and with eager PyTorch."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, cast
 
 import anyshape
+import models
 import numpy as np
 import peers
 import torch
-from method import OURS, Feed, Result, Row, Runner, race, relative_error
-from models import Encoder, text_batch
+from method import OURS, Result, Runner, Settings, race, relative_error
+from models import text_batch
+from table import Row
 from torch._inductor.utils import fresh_cache
 from torch.export import Dim
 
 DYNAMIC = Dim.DYNAMIC
 
 
-def routes(model: Encoder, threads: int, rounds: Sequence[Sequence[Feed]]) -> Iterator[Row]:
+def routes(settings: Settings) -> Iterator[Row]:
+    model, threads = models.minilm(), settings.threads
+    rounds = models.single_requests(settings.rounds)
     torch.set_num_threads(threads)
     example = {
         name: torch.from_numpy(value) for name, value in text_batch(np.array([9, 5])).items()
@@ -40,12 +44,12 @@ def routes(model: Encoder, threads: int, rounds: Sequence[Sequence[Feed]]) -> It
         run(text_batch(np.array([200])))
         run(text_batch(np.array([150])))
         contenders = {OURS: run, "anyshape from ONNX": from_onnx}
-        yield f"MiniLM singles through {name}", race(contenders, rounds, model.flops)
+        yield Row(f"MiniLM singles through {name}", race(contenders, rounds, model.flops))
 
 
-def compile_time(model: Encoder) -> Row:
+def compile_time(settings: Settings) -> Iterator[Row]:
     """Each back end gets the graph that Dynamo traced, and an empty cache."""
-    feed = text_batch(np.array([9, 5]))
+    model, feed = models.minilm(), text_batch(np.array([9, 5]))
     seconds, outputs = {}, {}
     for name, backend in (OURS, "anyshape"), ("Inductor", "inductor"):
 
@@ -57,12 +61,11 @@ def compile_time(model: Encoder) -> Row:
 
         torch.compiler.reset()
         with fresh_cache():
-            outputs[name] = peers.pytorch(model.module, torch.get_num_threads(), timed)(feed)
+            outputs[name] = peers.pytorch(model.module, settings.threads, timed)(feed)
     error = relative_error(outputs[OURS], outputs["Inductor"])
-    milliseconds = {name: 1e3 * value for name, value in seconds.items()}
-    return "MiniLM, compiling a traced graph", Result(
-        milliseconds, "Inductor", seconds["Inductor"] / seconds[OURS], error, 0
-    )
+    ours, theirs = 1e3 * seconds[OURS], 1e3 * seconds["Inductor"]
+    result = Result(ours, {"Inductor": theirs}, theirs / ours, error)
+    yield Row("MiniLM, compiling a traced graph", result)
 
 
 class Function(torch.nn.Module):
@@ -86,7 +89,8 @@ INDEXING: dict[str, Callable[..., torch.Tensor]] = {
 }
 
 
-def indexing(threads: int, rounds: int) -> Iterator[Row]:
+def indexing(settings: Settings) -> Iterator[Row]:
+    threads, rounds = settings.threads, settings.rounds
     torch.set_num_threads(threads)
 
     def call(size: int) -> tuple[torch.Tensor, ...]:
@@ -105,7 +109,7 @@ def indexing(threads: int, rounds: int) -> Iterator[Row]:
         for size, count in (16, 2000), (256, 200), (2048, 5):
             feed: Any = call(size)
             contenders: dict[str, Runner] = {OURS: _spread(engine), "eager": _spread(module)}
-            yield (
+            yield Row(
                 f"`{name}`, {size} x {size}",
                 race(contenders, [[feed] * count] * rounds, keeps_all=False),
             )

@@ -1,183 +1,141 @@
-"""Races anyshape against ONNX Runtime, OpenVINO and PyTorch, and prints a Markdown table."""
+"""Races anyshape against ONNX Runtime, OpenVINO, llama.cpp and PyTorch, and prints Markdown tables.
+
+"precisions [model...]" prints each precision's error, size and speed instead.
+"""
 
 import argparse
-import functools
 import logging
 import os
+import re
 import statistics
-from collections.abc import Callable, Iterable
+import time
+import traceback
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
 
 import anyshape
+import decoder_rows
+import encoder_rows
+import interface_rows
+import latency_plot
+import memory_rows
 import model_rows
-import models
-import numpy as np
-import onnx
-import peers
+import precisions
 import pytorch_rows
-import torch
+import start_rows
+import table
 import transformers
-from method import OURS, Feed, Result, Row, Runner, race
-from models import CACHE, Encoder, sentence_lengths, text_batch
+import untuned_rows
+from method import Settings
+from models import CACHE
+from quality import TASKS
+
+Rows = Callable[[Settings], Iterable[table.Row]]
+
+GOALS: dict[str, Rows] = {
+    "singles": encoder_rows.singles,
+    "padded": encoder_rows.padded,
+    "sorted": encoder_rows.by_length,
+    "hidden": encoder_rows.hidden_states,
+    "unpadded": encoder_rows.unpadded,
+    "dense": encoder_rows.dense,
+    **{name: partial(model_rows.rows, name) for name in model_rows.GOALS},
+    "decode": decoder_rows.decode,
+    "prompt": decoder_rows.prompt,
+    "prompt-last": decoder_rows.prompt_last,
+    "start": start_rows.start,
+    "restart": start_rows.restart,
+    "bounds": start_rows.bounds,
+    "unseen": start_rows.unseen,
+    "overhead": start_rows.overhead,
+    "memory": memory_rows.beyond_weights,
+    "shapes": memory_rows.many_shapes,
+    "lengths": memory_rows.against_length,
+    "plot": latency_plot.plot,
+}
+GROUPS: dict[str, dict[str, Rows]] = {
+    "goals": GOALS,
+    "interfaces": {
+        "callers": interface_rows.ways_in,
+        "one-thread": interface_rows.one_thread,
+        "avx2": interface_rows.avx2,
+        "concurrent": interface_rows.concurrent,
+        "routes": pytorch_rows.routes,
+        "compiling": pytorch_rows.compile_time,
+    },
+    "untuned": {name: partial(untuned_rows.rows, name) for name in untuned_rows.CASES},
+    "models": {name: partial(model_rows.rows, name) for name in model_rows.OTHERS},
+    "indexing": {"indexing": pytorch_rows.indexing},
+}
+PEERS = ["onnxruntime", "openvino", "nncf", "llama-cpp-python", "torch"]
 
 
-class Rows:
-    """Each method named in ROWS gives one row, titled by its docstring, or several with titles."""
-
-    def __init__(self, threads: int, rounds: int) -> None:
-        self.threads = threads
-        self.rounds = range(rounds)
-        self.minilm = functools.cache(lambda: self.prepare(models.minilm()))
-        self.bert = functools.cache(lambda: self.prepare(models.bert_base()))
-
-    def named(self, name: str) -> Iterable[Row]:
-        if name in model_rows.NAMES:
-            return model_rows.rows(name, self.threads, len(self.rounds))
-        method = getattr(self, name)
-        results = method()
-        return [(method.__doc__, results)] if isinstance(results, Result) else results
-
-    def prepare(self, model: Encoder) -> tuple[Encoder, dict[str, Runner]]:
-        fused = peers.optimize_for_onnx_runtime(model.onnx, CACHE / f"{model.name}-fused.onnx")
-        contenders = {
-            OURS: peers.our_engine(anyshape.compile(model.onnx, threads=self.threads)),
-            "ORT": peers.onnx_runtime(model.onnx, self.threads),
-            "ORT optimized": peers.onnx_runtime(fused, self.threads),
-            "OpenVINO": peers.openvino(model.onnx, self.threads),
-            "eager": peers.pytorch(model.module, self.threads),
-            "Inductor": peers.pytorch(model.module, self.threads, "inductor"),
-        }
-        # Inductor compiles once for a batch of 1 and once for larger ones. Neither is timed.
-        for run in contenders.values():
-            run(text_batch(np.array([200])))
-            run(text_batch(np.array([200, 150, 100])))
-        return model, contenders
-
-    def single_requests(self) -> list[list[Feed]]:
-        lengths = np.random.default_rng(0).integers(4, 129, (len(self.rounds), 60, 1))
-        return [list(map(text_batch, calls)) for calls in lengths]
-
-    def singles(self) -> Result:
-        """MiniLM, single requests of 4 to 128 tokens"""
-        model, contenders = self.minilm()
-        return race(contenders, self.single_requests(), model.flops)
-
-    def batches(self, arrange: Callable[[np.ndarray], np.ndarray]) -> Result:
-        model, contenders = self.minilm()
-        rounds = [arrange(sentence_lengths(256, seed)).reshape(-1, 32) for seed in self.rounds]
-        return race(contenders, [list(map(text_batch, calls)) for calls in rounds], model.flops)
-
-    def padded(self) -> Result:
-        """MiniLM, batches of 32 in arrival order"""
-        return self.batches(np.asarray)
-
-    def sorted(self) -> Result:
-        """MiniLM, batches of 32 sorted by length"""
-        return self.batches(np.sort)
-
-    def dense(self) -> Result:
-        """BERT-base, 8 x 128"""
-        model, contenders = self.bert()
-        return race(
-            contenders, [[text_batch(np.full(8, 128))] * 2 for _ in self.rounds], model.flops
-        )
-
-    def first_answer(self, open_ours: Callable[[], anyshape.Engine]) -> Result:
-        path = self.bert()[0].onnx
-        contenders: dict[str, Runner] = {
-            OURS: lambda feed: peers.our_engine(open_ours())(feed),
-            "ORT": lambda feed: peers.onnx_runtime(path, self.threads)(feed),
-            "OpenVINO": lambda feed: peers.openvino(path, self.threads)(feed),
-        }
-        return race(contenders, [[text_batch(np.array([16]))] for _ in self.rounds])
-
-    def start(self) -> Result:
-        """BERT-base, from model file to first answer"""
-        return self.first_answer(
-            lambda: anyshape.compile(self.bert()[0].onnx, threads=self.threads)
-        )
-
-    def restart(self) -> Result:
-        """The same from a saved engine"""
-        anyshape.compile(self.bert()[0].onnx).save(CACHE / "bert-base.engine")
-        return self.first_answer(lambda: anyshape.load(CACHE / "bert-base.engine", self.threads))
-
-    def overhead(self) -> Result:
-        """One operator on 16 floats, from Python"""
-        text = """<ir_version: 9, opset_import: ["": 19]>
-            g (float[n] x) => (float[n] y) { y = Tanh(x) }"""
-        onnx.save(onnx.parser.parse_model(text), CACHE / "tanh.onnx")
-        feed: Feed = {"x": np.linspace(-1, 1, 16, dtype=np.float32)}
-        module, tensor = torch.nn.Tanh(), torch.from_numpy(feed["x"])
-        engine = anyshape.compile(CACHE / "tanh.onnx", threads=self.threads)
-        contenders: dict[str, Runner] = {
-            OURS: peers.our_engine(engine),
-            "ORT": peers.onnx_runtime(CACHE / "tanh.onnx", self.threads),
-            "eager": lambda _: module(tensor),
-        }
-        return race(contenders, [[feed] * 5000 for _ in self.rounds], keeps_all=False)
-
-    def routes(self) -> Iterable[Row]:
-        return pytorch_rows.routes(models.minilm(), self.threads, self.single_requests())
-
-    def compiling(self) -> Iterable[Row]:
-        return [pytorch_rows.compile_time(models.minilm())]
-
-    def indexing(self) -> Iterable[Row]:
-        return pytorch_rows.indexing(self.threads, len(self.rounds))
+def print_group(rows: Mapping[str, Rows], settings: Settings, peak: float) -> list[str]:
+    """Returns the names of the rows that failed, which do not hold up the others."""
+    failed = []
+    table.print_header()
+    for name, measure in rows.items():
+        try:
+            for row in measure(settings):
+                table.print_row(row, peak)
+                failed += [name] * bool(row.result.fault)
+        except Exception:
+            traceback.print_exc()
+            failed.append(name)
+    return failed
 
 
-ROWS = [
-    "singles",
-    "padded",
-    "sorted",
-    "dense",
-    "start",
-    "restart",
-    "overhead",
-    "routes",
-    "compiling",
-    "indexing",
-    *model_rows.NAMES,
-]
-
-
-def print_row(title: str, result: Result, peak: float) -> None:
-    times = dict(result.milliseconds)
-    ours = times.pop(OURS)
-
-    def figure(value: float) -> str:
-        return f"{float(f'{value:.3g}'):g}"
-
-    others = ", ".join(
-        f"{peer} {figure(times[peer])}" for peer in sorted(times, key=times.__getitem__)
-    )
-    share = f"{result.gflops / peak:.0%}" if result.gflops else ""
-    cells = [title, figure(ours), others, f"{result.ratio:.2f}x", f"{result.error:.0e}", share]
-    print("|", " | ".join(cells), "|", flush=True)
+def print_tables(names: Sequence[str], settings: Settings) -> None:
+    peaks = [anyshape._native.measure_peak_flops(settings.threads) / 1e9 for _ in range(5)]
+    peak = statistics.median(peaks)
+    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    print(f"CPU: {cpu[1] if cpu else 'unknown'}. Threads: {settings.threads}.", end=" ")
+    print(f"Measured float32 peak: {peak:.0f} GFLOP/s. Rounds: {settings.rounds}.")
+    print(f"Peers: {', '.join(f'{name} {version(name)}' for name in PEERS)}.")
+    failed = []
+    for group, rows in GROUPS.items():
+        if chosen := {name: rows[name] for name in rows if {name, group} & set(names)}:
+            start = time.perf_counter()
+            print(f"\n## {group.capitalize()}\n")
+            failed += print_group(chosen, settings, peak)
+            print(f"\nThat took {time.perf_counter() - start:.0f} s.")
+    if failed:
+        raise SystemExit(f"Failed: {', '.join(dict.fromkeys(failed))}.")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", help=f"any of {', '.join(ROWS)} (default: all)")
+    listing = [f"{group}: {', '.join(rows)}" for group, rows in GROUPS.items()]
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog="\n".join([*listing, f"precisions: {', '.join(TASKS)}"]),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("names", nargs="*", help="groups or rows (default: all but precisions)")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
-    if unknown := set(arguments.rows) - set(ROWS):
-        parser.error(f"unknown rows: {', '.join(unknown)}")
+    of_precisions = arguments.names[:1] == ["precisions"]
+    names = arguments.names[of_precisions:]
+    known = set(TASKS) if of_precisions else set(GROUPS).union(*GROUPS.values())
+    if unknown := set(names) - known:
+        parser.error(f"unknown names: {', '.join(sorted(unknown))}. See --help.")
+    if min(arguments.threads, arguments.rounds) < 1:
+        parser.error("--threads and --rounds must be at least 1.")
+
+    # OpenVINO and NNCF report their use over the network unless told not to.
+    os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
     logging.disable(logging.WARNING)
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     CACHE.mkdir(parents=True, exist_ok=True)
-
-    peaks = [anyshape._native.measure_peak_flops(arguments.threads) / 1e9 for _ in range(5)]
-    peak = statistics.median(peaks)
-    print(f"Threads: {arguments.threads}. Measured float32 peak: {peak:.0f} GFLOP/s.\n")
-    print("| Work | anyshape, ms | Peers, ms | Ratio | Error | Share of peak |")
-    print("| --- | --- | --- | --- | --- | --- |")
-    rows = Rows(arguments.threads, arguments.rounds)
-    for name in arguments.rows or ROWS:
-        for title, result in rows.named(name):
-            print_row(title, result, peak)
+    settings = Settings(arguments.threads, arguments.rounds)
+    if of_precisions:
+        for name in names or TASKS:
+            precisions.report(name, settings)
+    else:
+        print_tables(names or list(GROUPS), settings)
 
 
 if __name__ == "__main__":
