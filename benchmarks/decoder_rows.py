@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import decoders
+import fused_llama
 import gguf_files
 import numpy as np
 import onnx_edits
@@ -62,12 +63,11 @@ class Field:
 
 @functools.cache
 def field(threads: int, last_only: bool) -> Field:
-    model = model_file(last_only)
-    untied = onnx_edits.untied(model)
+    model, fused = model_file(last_only), fused_llama.model_file(MEMBER)
     files = {
-        "fp32": model.path,
-        "int8": quantized_files.dynamic_int8(untied.name, untied, ["MatMul"]),
-        "int4": quantized_files.blocks_of_int4(untied.name, untied),
+        "fp32": fused.path,
+        "int8": quantized_files.dynamic_int8(fused.name, fused, ["MatMul"]),
+        "int4": quantized_files.blocks_of_int4(fused.name, fused),
     }
     theirs: dict[str, dict[str, Decoder]] = {}
     for precision, path in files.items():
@@ -75,9 +75,10 @@ def field(threads: int, last_only: bool) -> Field:
         source = openvino_files.last_position(stateful) if last_only else stateful
         suffix = "" if precision == "fp32" else f" {precision}"
         theirs[precision] = {
-            REFERENCE + suffix: decoders.OnnxRuntime(path, threads, empty_cache()),
-            "OpenVINO" + suffix: decoders.OpenVino(source, threads, precision),
+            f"ORT fused{suffix}": decoders.FusedOnnxRuntime(path, threads, last_only),
+            f"OpenVINO{suffix}": decoders.OpenVino(source, threads, precision),
         }
+    theirs["fp32"][REFERENCE] = decoders.OnnxRuntime(model.path, threads, empty_cache())
     return Field({each: decoders.Ours(model.path, threads, each) for each in PRECISIONS}, theirs)
 
 

@@ -14,6 +14,9 @@ Tokens = NDArray[np.int64]
 """Of shape [1, length]."""
 Rewind = Callable[[], None]
 
+CONTEXT = 2048
+"""The length of a cache, for the peers that need it ahead."""
+
 
 class Decoder(Protocol):
     def reset(self) -> None: ...
@@ -70,6 +73,43 @@ class OnnxRuntime:
             self.cache = saved
 
         return rewind
+
+
+class FusedOnnxRuntime:
+    """Takes a file from fused_llama.py, and appends to its cache in place."""
+
+    def __init__(self, path: Path, threads: int, last_only: bool) -> None:
+        self.session = peers.onnx_runtime_session(path, threads)
+        self.binding = self.session.io_binding()
+        self.first_logit = np.array([-1 if last_only else 0])
+        pasts = [each for each in self.session.get_inputs() if each.name.startswith("past")]
+        self.cache = {each.name: np.zeros(each.shape, np.float32) for each in pasts}
+        for name, x in self.cache.items():
+            memory = "cpu", 0, np.float32, x.shape, x.ctypes.data
+            self.binding.bind_input(name, *memory)
+            self.binding.bind_output(name.replace("past", "present"), *memory)
+        self.vocabulary = self.session.get_outputs()[0].shape[-1]
+
+    def reset(self) -> None:
+        """Each call says how much of the cache counts."""
+
+    def run(self, tokens: Tokens, past: int) -> Any:
+        feed: Feed = {
+            "input_ids": tokens,
+            "last_position": np.array([past + tokens.size - 1], np.int32),
+            "total_length": np.array(past + tokens.size, np.int32),
+            "first_logit": self.first_logit,
+        }
+        for name, x in feed.items():
+            self.binding.bind_cpu_input(name, x)
+        kept = 1 if self.first_logit[0] else tokens.size
+        logits = np.empty((1, kept, self.vocabulary), np.float32)
+        self.binding.bind_output("logits", "cpu", 0, np.float32, logits.shape, logits.ctypes.data)
+        self.session.run_with_iobinding(self.binding)
+        return logits
+
+    def mark(self) -> Rewind:
+        return self.reset
 
 
 class OpenVino:

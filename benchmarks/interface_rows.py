@@ -15,7 +15,6 @@ import models
 import numpy as np
 import onnx_edits
 import peers
-import transformers
 from encoder_rows import PRECISIONS, WARM_UP
 from lineup import REFERENCE, Lineup
 from method import (
@@ -30,7 +29,7 @@ from method import (
     race,
     work_of,
 )
-from models import BUILD
+from models import BUILD, text_batch
 from table import Row
 
 CALLERS = 2
@@ -67,8 +66,9 @@ def command_turn(threads: int, feeds: Sequence[Feed]) -> Turn:
 
 
 def ways_in(settings: Settings) -> Iterator[Row]:
-    rounds = models.single_requests(settings.rounds, 40)
-    work = work_of(rounds, models.minilm().flops)
+    # Evenly spaced, so that their mean is that of the lengths that the command draws.
+    lengths, random = np.arange(4, 129, 4)[:, None], np.random.default_rng(0)
+    rounds = [list(map(text_batch, random.permutation(lengths))) for _ in range(settings.rounds)]
     for threads in sorted({1, settings.threads}):
         found = encoder_rows.minilm(threads)
         ways: dict[str, Contender] = {
@@ -77,6 +77,7 @@ def ways_in(settings: Settings) -> Iterator[Row]:
             "the command": SelfTimed(partial(command_turn, threads)),
         }
         heat = measure({**ways, **found.peers["fp32"]}, rounds, REFERENCE)
+        work = work_of(rounds, models.minilm().flops) if threads == settings.threads else []
         for way in ways:
             title = f"MiniLM singles from {way}, {threads} thread{'s' * (threads > 1)}"
             yield Row(title, heat.result(way, found.peers["fp32"], work=work))
@@ -89,7 +90,7 @@ def one_thread(settings: Settings) -> Iterator[Row]:
 
 def rows_on_avx2(settings: Settings) -> list[Row]:
     """ONNX Runtime has no such switch, so it only gives the reference."""
-    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    models.silence_libraries()
     found = encoder_rows.minilm(settings.threads)
     forced = {
         precision: {name: run for name, run in each.items() if name.startswith("OpenVINO")}

@@ -10,9 +10,7 @@ from typing import Any
 
 import llama_cpp
 import numpy as np
-from decoders import Rewind, Tokens
-
-CONTEXT = 2048
+from decoders import CONTEXT, Rewind, Tokens
 
 logging.getLogger("llama-cpp-python").setLevel(logging.CRITICAL + 1)
 llama_cpp.llama_backend_init()

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import logging
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,12 @@ from numpy.typing import NDArray
 BUILD = Path(__file__).parents[1] / "build"
 CACHE = BUILD / "benchmarks"
 INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
+
+
+def silence_libraries() -> None:
+    logging.disable(logging.WARNING)
+    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
 
 
 def cached(name: str, write: Callable[[Path], object]) -> Path:

@@ -58,29 +58,11 @@ def mean_pooled(model: ModelFile) -> ModelFile:
     return ModelFile(name, _edited(name, model.path, edit), model.calibration, model.family)
 
 
-def _head(graph: onnx.GraphProto) -> onnx.NodeProto:
-    return next(node for node in graph.node if graph.output[0].name in node.output)
-
-
-def untied(model: ModelFile) -> ModelFile:
-    """Gives a language model's head its own weights, without which quantizers pass it by."""
-
-    def edit(graph: onnx.GraphProto) -> None:
-        weights = _head(graph).input[1]
-        transpose = next(node for node in graph.node if weights in node.output)
-        table = next(each for each in graph.initializer if each.name == transpose.input[0])
-        graph.initializer.append(numpy_helper.from_array(numpy_helper.to_array(table).T, weights))
-        graph.node.remove(transpose)
-
-    name = f"{model.name}-untied"
-    return ModelFile(name, _edited(name, model.path, edit))
-
-
 def last_position(model: ModelFile) -> ModelFile:
     """Slices the input of a language model's head, as `logits_to_keep=1` does in transformers."""
 
     def edit(graph: onnx.GraphProto) -> None:
-        head = _head(graph)
+        head = next(node for node in graph.node if graph.output[0].name in node.output)
         bounds = {"last_start": -1, "last_stop": np.iinfo(np.int64).max, "last_axis": 1}
         graph.initializer.extend(
             numpy_helper.from_array(np.array([value]), name) for name, value in bounds.items()

@@ -22,14 +22,18 @@ def ours(path: Path, threads: int, **options: Any) -> Runner:
     return our_engine(anyshape.compile(path, threads=threads, **options))
 
 
-def onnx_runtime_outputs(path: Path, threads: int) -> AllOutputs:
+def onnx_runtime_session(path: Path, threads: int) -> Any:
     import onnxruntime as ort
 
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
-    session = ort.InferenceSession(path, options, ["CPUExecutionProvider"])
+    return ort.InferenceSession(path, options, ["CPUExecutionProvider"])
+
+
+def onnx_runtime_outputs(path: Path, threads: int) -> AllOutputs:
+    session = onnx_runtime_session(path, threads)
     return lambda feed: session.run(None, feed)
 
 

@@ -4,7 +4,6 @@
 """
 
 import argparse
-import logging
 import os
 import re
 import statistics
@@ -26,10 +25,9 @@ import precisions
 import pytorch_rows
 import start_rows
 import table
-import transformers
 import untuned_rows
 from method import Settings
-from models import CACHE
+from models import CACHE, silence_libraries
 from quality import TASKS
 
 Rows = Callable[[Settings], Iterable[table.Row]]
@@ -126,9 +124,7 @@ def main() -> None:
 
     # OpenVINO and NNCF report their use over the network unless told not to.
     os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
-    logging.disable(logging.WARNING)
-    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    silence_libraries()
     CACHE.mkdir(parents=True, exist_ok=True)
     settings = Settings(arguments.threads, arguments.rounds)
     if of_precisions:
