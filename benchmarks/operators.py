@@ -78,7 +78,7 @@ def permuted(order: Shape, x: torch.Tensor) -> torch.Tensor:
 
 def transposes() -> Iterator[Case]:
     for dtype in ("float", "uint8", "int64"):
-        for order in ((1, 0), (0, 2, 3, 1), (0, 3, 1, 2), (0, 2, 1, 3)):
+        for order in ((1, 0), (0, 2, 3, 1), (0, 3, 1, 2), (0, 2, 1, 3), (3, 2, 1, 0)):
             dims, sizes = ("a,b", MATRICES) if len(order) == 2 else ("a,b,c,d", IMAGES)
             yield Case(
                 f"transpose-{''.join(map(str, order))}-{dtype}",

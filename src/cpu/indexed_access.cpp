@@ -18,16 +18,31 @@ void with_size(int64_t size, Visit visit) {
 }  // namespace
 
 IndexedAccess::IndexedAccess(const Node& node, const Layout& layout, Loops::Stream stream,
-                             const Axes& indexed, SizeProgram& sizes)
-    : op_(&dynamic_cast<const Indexing&>(node.op())),
+                             const Axes& indexed, SizeProgram& sizes, const Simd& simd)
+    : simd_(&simd),
+      op_(&dynamic_cast<const Indexing&>(node.op())),
       origin_(&node.origin()),
-      table_(layout, stream) {
+      table_(layout, stream, simd) {
   for (const int64_t axis : indexed)
     axes_.push_back({sizes.size(layout.type.shape[axis]), sizes.address(layout.strides[axis])});
 }
 
 bool IndexedAccess::picks_rows(const Tile* indices) const {
   return std::all_of(indices, indices + axes_.size(), [](const Tile& x) { return x.is_splat; });
+}
+
+bool IndexedAccess::shares_indices(const Tile* indices) const {
+  return std::all_of(indices, indices + axes_.size(),
+                     [](const Tile& x) { return x.row_stride == 0; });
+}
+
+inline int64_t IndexedAccess::locate_row(const Block& block, const Tile* indices,
+                                         int64_t row) const {
+  int64_t offset = 0;
+  for (const IndexedAxis& axis : axes_)
+    offset += op_->wrap(*indices++->row<int64_t>(row), block.frame[axis.dim], *origin_) *
+              block.frame[axis.stride];
+  return offset;
 }
 
 void IndexedAccess::locate(const Block& block, const Tile* indices, int64_t row, int64_t first,
@@ -48,9 +63,7 @@ template <class Visit>
 void IndexedAccess::for_each_stretch(const Block& block, const Tile* indices, Visit visit) const {
   std::array<int64_t, kTileElements> offsets;
   const Loops::Cursor at = block.locate(stream());
-  const bool is_one_row =
-      block.columns <= kTileElements &&
-      std::all_of(indices, indices + axes_.size(), [](const Tile& x) { return x.row_stride == 0; });
+  const bool is_one_row = block.columns <= kTileElements && shares_indices(indices);
   for (int64_t row = 0; row < block.rows; ++row) {
     for (int64_t first = 0; first < block.columns; first += kTileElements) {
       const int64_t count = std::min(kTileElements, block.columns - first);
@@ -62,26 +75,59 @@ void IndexedAccess::for_each_stretch(const Block& block, const Tile* indices, Vi
   }
 }
 
-Tile IndexedAccess::gather(const Block& block, const Tile* indices, const Target& target) const {
+Tile IndexedAccess::gather_rows(const Block& block, const Tile* indices,
+                                const Target& target) const {
   const Loops::Cursor at = block.locate(stream());
-  const int64_t size = table_.element_size();
-  const bool is_by_row = picks_rows(indices);
-  const Tile tile = target.make(block, size, is_by_row && at.column_stride == 0, false);
-  for (int64_t row = 0; is_by_row && row < block.rows; ++row) {
-    int64_t offset = 0;
-    locate(block, indices, row, 0, 1, 0, &offset);
-    copy_row(tile.row(row), table_.address(block.frame, at.offset + row * at.row_stride + offset),
-             at.column_stride * size, block.columns_of(tile), size);
+  const auto row_at = [&](int64_t row) {
+    return Loops::Cursor{at.offset + row * at.row_stride + locate_row(block, indices, row),
+                         at.row_stride, at.column_stride};
+  };
+  if (shares_indices(indices)) return table_.load(block, row_at(0), target);
+  const Tile tile = target.make(block, table_.element_size(), at.column_stride == 0, false);
+  for (int64_t row = 0; row < block.rows; ++row)
+    table_.read(block.frame, row_at(row), {tile.row(row)}, 1, block.columns_of(tile));
+  return tile;
+}
+
+// In one pass, since no offset would be used twice.
+template <class T>
+void IndexedAccess::gather_along_one_axis(const Block& block, const Tile& indices,
+                                          const Tile& result) const {
+  const Loops::Cursor at = block.locate(stream());
+  const int64_t dim = block.frame[axes_[0].dim];
+  const int64_t stride = block.frame[axes_[0].stride];
+  const int64_t columns = block.columns;
+  for (int64_t row = 0; row < block.rows; ++row) {
+    const auto* from =
+        reinterpret_cast<const T*>(table_.address(block.frame, at.offset + row * at.row_stride));
+    const int64_t* index = indices.row<int64_t>(row);
+    T* to = result.row<T>(row);
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < columns; ++i)
+      to[i] = from[i * at.column_stride + op_->wrap(index[i], dim, *origin_) * stride];
   }
-  if (is_by_row) return tile;
-  with_size(size, [&]<class T>(T) {
-    for_each_stretch(block, indices,
-                     [&](int64_t row, int64_t first, int64_t count, const std::byte* base,
-                         const int64_t* offsets) {
-                       T* to = tile.row<T>(row) + first;
-                       for (int64_t i = 0; i < count; ++i)
-                         to[i] = reinterpret_cast<const T*>(base)[offsets[i]];
-                     });
+}
+
+Tile IndexedAccess::gather(const Block& block, const Tile* indices, const Target& target) const {
+  if (picks_rows(indices)) return gather_rows(block, indices, target);
+  const Loops::Cursor at = block.locate(stream());
+  const Tile tile = target.make(block, table_.element_size(), false, false);
+  const bool is_shared =
+      block.rows > 1 && block.columns <= kTileElements && shares_indices(indices);
+  with_size(table_.element_size(), [&]<class T>(T) {
+    if (axes_.size() == 1 && !is_shared) return gather_along_one_axis<T>(block, *indices, tile);
+    int64_t done = 0;  // Columns, in all the rows.
+    for_each_stretch(
+        block, indices,
+        [&](int64_t row, int64_t first, int64_t count, const std::byte* base,
+            const int64_t* offsets) {
+          if (is_shared && row == 0 && sizeof(T) == sizeof(float))
+            done = simd_->pick_nearby(tile, {base, at.row_stride, 0}, offsets, block.rows, count);
+          T* to = tile.row<T>(row) + first;
+#pragma GCC unroll 4
+          for (int64_t i = done; i < count; ++i)
+            to[i] = reinterpret_cast<const T*>(base)[offsets[i]];
+        });
   });
   return tile;
 }
@@ -98,8 +144,7 @@ void IndexedAccess::scatter(const Block& block, const Tile* indices, const Tile&
   };
   if (picks_rows(indices) && at.column_stride == 1) {
     for (int64_t row = 0; row < block.rows; ++row) {
-      int64_t offset = 0;
-      locate(block, indices, row, 0, 1, 0, &offset);
+      const int64_t offset = locate_row(block, indices, row);
       put(table_.address(block.frame, at.offset + row * at.row_stride + offset), updates.row(row),
           block.columns);
     }

@@ -3,6 +3,15 @@
 #include <algorithm>
 
 namespace anyshape::cpu {
+namespace {
+
+bool jumps_along_row(const Shape& strides) {
+  const sym::Int& stride = strides.back();
+  // A dim that may broadcast has the stride select(dim == 1, 0, 1).
+  return !stride.is(0) && !stride.is(1) && stride.kind() != sym::Kind::select;
+}
+
+}  // namespace
 
 Loops::Stream Loops::add(const sym::Int& offset, const Shape& dims, Shape strides) {
   for (size_t axis = 0; axis < dims.size(); ++axis) {
@@ -29,6 +38,17 @@ void Loops::move_to_rows(int64_t axis) {
   };
   rotate(dims_);
   std::ranges::for_each(strides_, rotate);
+}
+
+void Loops::end_at(int64_t axis) {
+  while (rank() > axis + 1) erase_axis(axis + 1);
+}
+
+void Loops::face_transposes() {
+  const auto jumping = std::ranges::find_if(strides_, jumps_along_row);
+  for (int64_t axis = rank() - 2; jumping != strides_.end() && axis >= 0; --axis) {
+    if ((*jumping)[axis].is(1)) return move_to_rows(axis);
+  }
 }
 
 void Loops::merge(int64_t kept) {
@@ -60,13 +80,7 @@ sym::Int Loops::count_still(const std::vector<Stream>& streams) const {
   return count;
 }
 
-bool Loops::has_strided_columns() const {
-  return std::ranges::any_of(strides_, [](const Shape& strides) {
-    const sym::Int& stride = strides.back();
-    // A dim that may broadcast has the stride select(dim == 1, 0, 1).
-    return !stride.is(0) && !stride.is(1) && stride.kind() != sym::Kind::select;
-  });
-}
+int64_t Loops::count_strided() const { return std::ranges::count_if(strides_, jumps_along_row); }
 
 void Loops::bind(SizeProgram& sizes) {
   dim_slots_ = sizes.sizes(dims_);
@@ -79,14 +93,17 @@ void Loops::bind(SizeProgram& sizes) {
   }
 }
 
-Loops::Position Loops::position(const Frame& frame, int64_t outer, int64_t row,
-                                int64_t column) const {
+Loops::Position Loops::position(const Frame& frame, int64_t outer, int64_t row, int64_t column,
+                                int64_t row_axis) const {
   Position result;
-  for (int64_t axis = std::ssize(dim_slots_) - 3; axis > 0; --axis) {
+  result.row_axis = row_axis;
+  const int64_t first = row_axis == 0 ? 1 : 0;
+  for (int64_t axis = rank() - 2; axis > first; --axis) {
+    if (axis == row_axis) continue;
     result.coordinates[axis] = outer % frame[dim_slots_[axis]];
     outer /= frame[dim_slots_[axis]];
   }
-  result.coordinates[0] = outer;
+  result.coordinates[first] = outer;
   move(result, row, column);
   return result;
 }

@@ -17,6 +17,7 @@ class Loops {
   /// The first element of a rectangle.
   struct Position {
     std::array<int64_t, kMaxRank + 2> coordinates;
+    int64_t row_axis;  // The one that the rectangle runs down.
   };
   /// A stream at a position. Everything counts elements.
   struct Cursor {
@@ -33,6 +34,11 @@ class Loops {
 
   /// Makes an axis the rows.
   void move_to_rows(int64_t axis);
+  /// Drops the axes after this one, which all have size 1.
+  void end_at(int64_t axis);
+  /// Where a stream jumps from column to column, makes the rows an axis that it is contiguous
+  /// along.
+  void face_transposes();
   /// Joins neighbouring axes that every stream walks as one. The last `kept` axes stay as they are.
   void merge(int64_t kept);
   /// Makes the rows an outer axis if this stream moves with them.
@@ -40,8 +46,8 @@ class Loops {
   void bind(SizeProgram& sizes);
 
   const sym::Int& column_count() const { return dims_.back(); }
-  /// Whether some stream may jump from each column to the next.
-  bool has_strided_columns() const;
+  /// How many streams may jump from each column to the next.
+  int64_t count_strided() const;
   int64_t rank() const { return std::ssize(dims_); }
   bool moves_along(Stream stream, int64_t axis) const { return !strides_[stream][axis].is(0); }
   /// How many outer positions in a row find all these streams at one place.
@@ -52,9 +58,14 @@ class Loops {
   int64_t rows(const Frame& frame) const { return frame[dim_slots_.end()[-2]]; }
   int64_t columns(const Frame& frame) const { return frame[dim_slots_.back()]; }
 
-  Position position(const Frame& frame, int64_t outer, int64_t row, int64_t column) const;
+  Position position(const Frame& frame, int64_t outer, int64_t row, int64_t column) const {
+    return position(frame, outer, row, column, rank() - 2);
+  }
+  /// With another axis as the rows. `outer` numbers the rest.
+  Position position(const Frame& frame, int64_t outer, int64_t row, int64_t column,
+                    int64_t row_axis) const;
   void move(Position& position, int64_t row, int64_t column) const {
-    position.coordinates[dim_slots_.size() - 2] = row;
+    position.coordinates[position.row_axis] = row;
     position.coordinates[dim_slots_.size() - 1] = column;
   }
 
@@ -64,7 +75,7 @@ class Loops {
     int64_t offset = frame[slots[rank]];
     for (size_t axis = 0; axis < rank; ++axis)
       offset += position.coordinates[axis] * frame[slots[axis]];
-    return {offset, frame[slots[rank - 2]], frame[slots[rank - 1]]};
+    return {offset, frame[slots[position.row_axis]], frame[slots[rank - 1]]};
   }
 
  private:

@@ -21,7 +21,6 @@ class ScatterKernel final : public ThreadedKernel {
  public:
   ScatterKernel(const Node& node, const KernelContext& context, ThreadPool& pool)
       : ThreadedKernel(pool),
-        simd_(context.simd),
         loops_(node.input(1)->shape()),
         table_(make_table(node, context, loops_)),
         program_(node.input(1), nullptr, context, loops_) {
@@ -30,7 +29,7 @@ class ScatterKernel final : public ThreadedKernel {
     if (scatter.fn != Scatter::kReplace) combine_.emplace(scatter.fn, dtype, context.simd);
     adds_floats_ = scatter.fn == Fn::add && dtype == DType::f32;
     for (size_t i = 2; i < node.inputs().size(); ++i)
-      indices_.emplace_back(context.job.layout_of(node.input(i)), loops_);
+      indices_.emplace_back(context.job.layout_of(node.input(i)), loops_, context.simd);
     loops_.merge(0);
     loops_.bind(context.sizes);
     for (const int64_t axis : {loops_.rank() - 1, loops_.rank() - 2, int64_t{0}}) {
@@ -75,9 +74,12 @@ class ScatterKernel final : public ThreadedKernel {
     for (size_t k = 0; k < scatter.axes.size(); ++k) indexed.push_back(scatter.axis(k));
     const Layout& table = context.job.result;
     return {
-        node, table,
+        node,
+        table,
         loops.add(table.viewed(View(node.input(1)->shape(), scatter.index), context.sizes.facts())),
-        indexed, context.sizes};
+        indexed,
+        context.sizes,
+        context.simd};
   }
 
   void write(const Frame& frame, const Box& box, std::byte* scratch) const {
@@ -91,7 +93,7 @@ class ScatterKernel final : public ThreadedKernel {
                             std::min(height, box[1].end - row),
                             std::min(width, box[2].end - column)};
           for (size_t k = 0; k < indices_.size(); ++k)
-            indices[k] = indices_[k].load(block, {scratch + k * kIndexBytes}, simd_);
+            indices[k] = indices_[k].load(block, {scratch + k * kIndexBytes});
           const Tile updates = program_.run(block, scratch + indices_.size() * kIndexBytes);
           table_.scatter(block, indices.data(), updates, combine_ ? &*combine_ : nullptr,
                          adds_floats_);
@@ -100,7 +102,6 @@ class ScatterKernel final : public ThreadedKernel {
     }
   }
 
-  const Simd& simd_;
   Loops loops_;
   IndexedAccess table_;
   TileProgram program_;

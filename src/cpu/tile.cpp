@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "base/strided.h"
 
@@ -18,26 +19,10 @@ Tile Target::make_like(const Block& block, int64_t element_size,
   return make(block, element_size, is_splat, is_one_row);
 }
 
-Tile Access::load(const Block& block, const Target& target, const Simd& simd) const {
-  const Loops::Cursor at = block.locate(stream_);
-  std::byte* first = address(block.frame, at.offset);
-  if (at.column_stride == 1) return {first, at.row_stride * size_};
+Tile Access::load(const Block& block, const Loops::Cursor& at, const Target& target) const {
+  if (at.column_stride == 1) return {address(block.frame, at.offset), at.row_stride * size_};
   const Tile tile = target.make(block, size_, at.column_stride == 0, at.row_stride == 0);
-  if (tile.is_splat && size_ == sizeof(uint32_t)) {
-    for (int64_t row = 0; row < block.rows_of(tile); ++row)
-      std::fill_n(tile.row<uint32_t>(row), kMaxLanes,
-                  reinterpret_cast<uint32_t*>(first)[row * at.row_stride]);
-    return tile;
-  }
-  if (at.row_stride == 1 && size_ == sizeof(float)) {
-    simd.transpose(tile.row<float>(0), tile.row_stride / size_, reinterpret_cast<float*>(first),
-                   at.column_stride, block.rows, block.columns);
-    return tile;
-  }
-  for (int64_t row = 0; row < block.rows_of(tile); ++row) {
-    copy_row(tile.row(row), first + row * at.row_stride * size_, at.column_stride * size_,
-             block.columns_of(tile), size_);
-  }
+  read(block.frame, at, tile, block.rows_of(tile), block.columns_of(tile));
   return tile;
 }
 
@@ -51,15 +36,14 @@ void Access::store(const Block& block, const Tile& tile, int64_t columns) const 
   const Loops::Cursor at = block.locate(stream_);
   std::byte* first = address(block.frame, at.offset);
   if (tile.data == first) return;
-  const int64_t step = tile.is_splat ? 0 : size_;
+  const int64_t step = tile.is_splat ? 0 : 1;
+  if (at.column_stride == 1 || columns == 1)
+    return copy_({first, at.row_stride * size_}, {tile.data, tile.row_stride / size_, step},
+                 block.rows, columns);
   for (int64_t row = 0; row < block.rows; ++row) {
     std::byte* to = first + row * at.row_stride * size_;
-    if (at.column_stride == 1) {
-      copy_row(to, tile.row(row), step, columns, size_);
-      continue;
-    }
     for (int64_t i = 0; i < columns; ++i)
-      std::memcpy(to + i * at.column_stride * size_, tile.row(row) + i * step, size_);
+      std::memcpy(to + i * at.column_stride * size_, tile.row(row) + i * step * size_, size_);
   }
 }
 
@@ -72,15 +56,17 @@ Tile widen(const Block& block, const Tile& tile, int64_t element_size, std::byte
 }
 
 TileMap::TileMap(Fn fn, DType dtype, const Simd& simd)
-    : vector_(simd.map(fn, dtype)),
-      plain_(info(fn).loop(dtype)),
+    : simd_(&simd),
+      vector_(simd.map(fn, dtype)),
+      plain_(simd.loop(fn, dtype) != nullptr ? simd.loop(fn, dtype) : info(fn).loop(dtype)),
       arity_(info(fn).arity),
       result_size_(info(fn).gives_bool ? 1 : size_of(dtype)),
       operand_sizes_{fn == Fn::select ? 1 : size_of(dtype), size_of(dtype), size_of(dtype)} {}
 
 TileMap::TileMap(DType from, DType to, const Simd& simd)
-    : vector_(simd.cast(from, to)),
-      plain_(cast_loop(from, to)),
+    : simd_(&simd),
+      vector_(simd.cast(from, to)),
+      plain_(simd.cast_loop(from, to) != nullptr ? simd.cast_loop(from, to) : cast_loop(from, to)),
       arity_(1),
       result_size_(size_of(to)),
       operand_sizes_{size_of(from)} {}
@@ -92,16 +78,35 @@ Tile TileMap::operator()(const Block& block, const Tile* operands, const Target&
 }
 
 void TileMap::apply(const Tile& result, const Tile* operands, int64_t rows, int64_t columns) const {
+  bool is_one_run = result.row_stride == columns * result_size_;
+  for (int i = 0; i < arity_; ++i) {
+    const Tile& x = operands[i];
+    is_one_run &= x.row_stride == (x.is_splat ? 0 : columns * operand_sizes_[i]);
+  }
+  if (is_one_run) columns *= std::exchange(rows, 1);
   if (vector_ != nullptr) return vector_(result, operands, rows, columns);
-  // A plain loop cannot stand still on an operand, so it goes one splat's length at a time.
-  const bool has_splat =
-      std::any_of(operands, operands + arity_, [](const Tile& x) { return x.is_splat; });
-  const int64_t run = has_splat ? kMaxLanes : columns;
+  apply_plain(result, operands, rows, columns);
+}
+
+void TileMap::apply_plain(const Tile& result, const Tile* operands, int64_t rows,
+                          int64_t columns) const {
+  // A plain loop cannot stand still on an operand, so a splat is written out to this length.
+  constexpr int64_t kRun = 512;
+  alignas(kAlignment) std::array<std::array<std::byte, kRun * sizeof(int64_t)>, kMaxArity> spread;
+  const bool spreads = columns > kMaxLanes && std::any_of(operands, operands + arity_,
+                                                          [](const Tile& x) { return x.is_splat; });
+  const int64_t run = spreads ? std::min(kRun, columns) : columns;
   std::array<const std::byte*, kMaxArity> from{};
   for (int64_t row = 0; row < rows; ++row) {
+    for (int i = 0; spreads && i < arity_; ++i) {
+      if (operands[i].is_splat && (row == 0 || operands[i].row_stride != 0))
+        simd_->copy(operand_sizes_[i])({spread[i].data()}, {operands[i].row(row), 0, 0}, 1, run);
+    }
     for (int64_t at = 0; at < columns; at += run) {
-      for (int i = 0; i < arity_; ++i)
-        from[i] = operands[i].row(row) + (operands[i].is_splat ? 0 : at * operand_sizes_[i]);
+      for (int i = 0; i < arity_; ++i) {
+        from[i] = spreads && operands[i].is_splat ? spread[i].data()
+                                                  : operands[i].row(row) + at * operand_sizes_[i];
+      }
       plain_(result.row(row) + at * result_size_, from.data(), std::min(run, columns - at));
     }
   }

@@ -11,6 +11,11 @@ namespace anyshape::cpu {
 /// Elements in a tile, where there is a choice. A few of them fit in the first-level cache.
 constexpr int64_t kTileElements = 2048;
 
+/// The same for work that keeps no more than one tile at a time.
+constexpr int64_t kLargeTileElements = 4 * kTileElements;
+
+class ThreadPool;
+
 /// The rectangle of a kernel's loops that a thread is working on.
 struct Block {
   const Frame& frame;
@@ -18,6 +23,7 @@ struct Block {
   Loops::Position position;
   int64_t rows = 0;
   int64_t columns = 0;
+  ThreadPool* idle_pool = nullptr;  // If this is the only block, so that a step may share its work.
 
   Loops::Cursor locate(Loops::Stream stream) const { return loops.locate(stream, frame, position); }
   /// The rows and columns that a tile of this block really holds.
@@ -75,9 +81,13 @@ struct Target {
 /// A tensor in memory, as a kernel's loops walk it.
 class Access {
  public:
-  Access(const Layout& layout, Loops& loops) : Access(layout, loops.add(layout)) {}
-  Access(const Layout& layout, Loops::Stream stream)
-      : buffer_(layout.buffer), size_(size_of(layout.type.dtype)), stream_(stream) {}
+  Access(const Layout& layout, Loops& loops, const Simd& simd = default_simd())
+      : Access(layout, loops.add(layout), simd) {}
+  Access(const Layout& layout, Loops::Stream stream, const Simd& simd = default_simd())
+      : buffer_(layout.buffer),
+        size_(size_of(layout.type.dtype)),
+        stream_(stream),
+        copy_(simd.copy(size_)) {}
 
   int64_t element_size() const { return size_; }
   Loops::Stream stream() const { return stream_; }
@@ -86,7 +96,15 @@ class Access {
   }
 
   /// The block's elements, in place if their rows are contiguous.
-  Tile load(const Block& block, const Target& target, const Simd& simd) const;
+  Tile load(const Block& block, const Target& target) const {
+    return load(block, block.locate(stream_), target);
+  }
+  Tile load(const Block& block, const Loops::Cursor& at, const Target& target) const;
+  /// Fills the first `columns` of a tile's first `rows`.
+  void read(const Frame& frame, const Loops::Cursor& at, const Tile& to, int64_t rows,
+            int64_t columns) const {
+    copy_(to, {address(frame, at.offset), at.row_stride, at.column_stride}, rows, columns);
+  }
   /// The block's elements in place, or a tile with no data if their rows are not contiguous.
   Tile in_place(const Block& block) const;
   /// Writes the first `columns` of each row, unless the tile already lies there.
@@ -96,6 +114,7 @@ class Access {
   size_t buffer_;
   int64_t size_;
   Loops::Stream stream_;
+  Simd::Copy copy_;
 };
 
 /// The tile with each splat written out over its row, in `temporary` if need be.
@@ -114,6 +133,9 @@ class TileMap {
  private:
   static constexpr int kMaxArity = 3;
 
+  void apply_plain(const Tile& result, const Tile* operands, int64_t rows, int64_t columns) const;
+
+  const Simd* simd_;
   Simd::Map vector_ = nullptr;
   ElementLoop plain_;
   int arity_;

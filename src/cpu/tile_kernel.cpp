@@ -7,72 +7,112 @@
 namespace anyshape::cpu {
 namespace {
 
-/// The result's shape, unless the region reduces rows that are longer than that.
-Shape domain_of(const Graph& body) {
+/// The first node that reduces rows, or null.
+const Node* find_reduction(const Graph& body) {
   for (const auto& node : body.nodes()) {
-    if (node->as<Reduce>() != nullptr) return node->input(0)->shape();
+    if (node->as<Reduce>() != nullptr) return node.get();
   }
-  return body.outputs()[0]->shape();
+  return nullptr;
 }
 
 class TileKernel final : public ThreadedKernel {
  public:
-  TileKernel(const KernelContext& context, ThreadPool& pool)
+  TileKernel(const Node* reduction, const KernelContext& context, ThreadPool& pool)
       : ThreadedKernel(pool),
-        loops_(domain_of(*context.job.body)),
-        result_(context.job.result, loops_),
+        pool_(pool),
+        loops_(
+            (reduction != nullptr ? reduction->input(0) : context.job.body->outputs()[0])->shape()),
+        result_(context.job.result, loops_, context.simd),
         program_(context.job.body->outputs()[0], nullptr, context, loops_) {
     const bool whole_rows = program_.needs_whole_rows();
     stores_one_column_ = whole_rows && context.job.result.type.shape.back().is(1);
+    if (reduction != nullptr) loops_.end_at(reduction->as<Reduce>()->axis);
     loops_.merge(whole_rows ? 1 : 0);
+    loops_.face_transposes();
     loops_.bind(context.sizes);
-    // A narrow tile of a transposed operand uses each cache line that it loads for several rows.
-    constexpr int64_t kStridedColumns = 64;
-    max_columns_ =
-        whole_rows ? INT64_MAX : (loops_.has_strided_columns() ? kStridedColumns : kTileElements);
+    is_strided_ = loops_.count_strided() > 0;
+    const int64_t tiles = program_.computed_tiles() + loops_.count_strided();
+    most_elements_ = tiles <= 2 ? kLargeTileElements / std::max<int64_t>(tiles, 1) : kTileElements;
     const sym::Int capacity =
-        sym::max(kTileElements, whole_rows ? padded_bound(loops_.column_count()) : 0);
+        sym::max(most_elements_, whole_rows ? padded_bound(loops_.column_count()) : 0);
     reserve_for_each_thread(program_.scratch_bytes(capacity), context.sizes);
   }
 
   void run(const Frame& frame) const override {
-    const int64_t rows = loops_.rows(frame);
     const int64_t columns = loops_.columns(frame);
-    const int64_t width = std::clamp<int64_t>(columns, 1, max_columns_);
-    const int64_t height = std::max<int64_t>(kTileElements / padded(width), 1);
+    const int64_t all_rows = loops_.outer_count(frame) * loops_.rows(frame);
+    const double elements = static_cast<double>(all_rows) * static_cast<double>(padded(columns));
+    const int64_t tasks = threads() * kTasksPerThread;
+    const auto area = static_cast<int64_t>(
+        std::clamp<double>(elements / static_cast<double>(tasks), kTileElements, most_elements_));
+
+    const int64_t row_axis = choose_row_axis(frame);
+    const int64_t rows = loops_.dim(frame, row_axis);
+    const int64_t width = choose_width(area, rows, columns);
+    const int64_t height = choose_height(area / padded(width), rows);
     const int64_t across = std::max<int64_t>(ceil_div(columns, width), 1);
     const int64_t down = ceil_div(rows, height);
-    const int64_t tiles = loops_.outer_count(frame) * down * across;
-
-    constexpr int64_t kTasksPerThread = 4;
-    const int64_t tiles_per_task = ceil_div(tiles, threads() * kTasksPerThread);
-    const double cost = program_.cost() * static_cast<double>(tiles) *
-                        static_cast<double>(std::min(rows, height) * padded(width));
-    run_tasks(frame, ceil_div(tiles, tiles_per_task), cost, [&](int64_t task, std::byte* scratch) {
-      for (int64_t tile = task * tiles_per_task;
-           tile < std::min(tiles, (task + 1) * tiles_per_task); ++tile) {
-        const int64_t row = tile / across % down * height;
-        const int64_t column = tile % across * width;
-        const Block block{frame, loops_, loops_.position(frame, tile / across / down, row, column),
-                          std::min(height, rows - row), std::min(width, columns - column)};
-        result_.store(block, program_.run(block, scratch, {}, result_.in_place(block)),
-                      stores_one_column_ ? 1 : block.columns);
-      }
-    });
+    const int64_t tiles = all_rows / rows * down * across;
+    const int64_t share = ceil_div(tiles, tasks);
+    run_tasks(
+        frame, ceil_div(tiles, share), program_.cost() * elements,
+        [&](int64_t task, std::byte* scratch) {
+          for (int64_t tile = task * share; tile < std::min(tiles, (task + 1) * share); ++tile) {
+            const int64_t row = tile / across % down * height;
+            const int64_t column = tile % across * width;
+            const Block block{frame,
+                              loops_,
+                              loops_.position(frame, tile / across / down, row, column, row_axis),
+                              std::min(height, rows - row),
+                              std::min(width, columns - column),
+                              tiles == 1 ? &pool_ : nullptr};
+            result_.store(block, program_.run(block, scratch, {}, result_.in_place(block)),
+                          stores_one_column_ ? 1 : block.columns);
+          }
+        });
   }
 
  private:
+  static constexpr int64_t kTasksPerThread = 4;
+
+  /// The last axis before the columns, unless that would leave the tiles nearly empty.
+  int64_t choose_row_axis(const Frame& frame) const {
+    int64_t best = loops_.rank() - 2;
+    const int64_t enough = kTileElements / 8 / padded(loops_.columns(frame));
+    for (int64_t axis = best - 1; axis >= 0 && loops_.dim(frame, best) < enough; --axis) {
+      if (loops_.dim(frame, axis) > loops_.dim(frame, best)) best = axis;
+    }
+    return best;
+  }
+
+  int64_t choose_width(int64_t area, int64_t rows, int64_t columns) const {
+    if (program_.needs_whole_rows()) return std::max<int64_t>(columns, 1);
+    // A narrow tile of a transposed operand uses each cache line that it loads for several rows.
+    constexpr int64_t kStep = 64;
+    const int64_t wanted_rows = is_strided_ ? std::min<int64_t>(rows, 64) : 1;
+    return std::min(columns, std::max(area / wanted_rows / kStep * kStep, kStep));
+  }
+
+  /// Transposes work on 16 rows at a time, and chains on 4.
+  static int64_t choose_height(int64_t most, int64_t rows) {
+    if (rows <= most) return rows;
+    const int64_t step = most >= 16 ? 16 : (most >= 4 ? 4 : 1);
+    return std::max<int64_t>(most / step * step, 1);
+  }
+
+  ThreadPool& pool_;
   Loops loops_;
   Access result_;
   TileProgram program_;
   bool stores_one_column_;
-  int64_t max_columns_;
+  bool is_strided_;
+  int64_t most_elements_;  // In a tile, unless one row has more.
 };
 
 }  // namespace
 
 std::unique_ptr<Kernel> make_tile_kernel(const KernelContext& context, ThreadPool& pool) {
-  return std::make_unique<TileKernel>(context, pool);
+  return std::make_unique<TileKernel>(find_reduction(*context.job.body), context, pool);
 }
 
 }  // namespace anyshape::cpu

@@ -34,6 +34,7 @@ size_t TileProgram::compile(const Value* value, const KernelContext& context, Lo
   for (const Value* operand : step.operands)
     operands.push_back(compile(operand, context, loops, done));
   needs_whole_rows_ |= step.needs_whole_rows;
+  if (value->node() != nullptr && value->rank() > 0 && !value->dim(-1).is(1)) ++computed_tiles_;
   element_size_ = std::max(element_size_, size_of(value->dtype()));
   steps_.push_back({std::move(step.run), std::move(operands)});
   return done[value] = steps_.size() - 1;

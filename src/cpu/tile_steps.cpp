@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/strided.h"
 #include "cpu/indexed_access.h"
+#include "cpu/thread_pool.h"
 #include "ir/ops.h"
 
 namespace anyshape::cpu {
@@ -12,9 +13,9 @@ namespace {
 /// Repeats the first element of a row over its splat.
 void spread(std::byte* row, int64_t size) { copy_row(row, row, 0, kMaxLanes, size); }
 
-TileStep::Run load_step(const Access& access, const Simd& simd) {
-  return [access, &simd](const Block& block, const Tile*, const Target& target) {
-    return access.load(block, target, simd);
+TileStep::Run load_step(const Access& access) {
+  return [access](const Block& block, const Tile*, const Target& target) {
+    return access.load(block, target);
   };
 }
 
@@ -49,25 +50,49 @@ TileStep::Run iota_step(Loops::Stream stream) {
   };
 }
 
-TileStep::Run gather_step(const Node& node, const Layout& table, SizeProgram& sizes, Loops& loops) {
+TileStep::Run gather_step(const Node& node, const KernelContext& context, Loops& loops) {
+  const Layout& table = context.job.layout_of(node.input(0));
   const int64_t indexed = std::ssize(node.inputs()) - 1;
   const int64_t rank = std::ssize(table.strides);
   const Loops::Stream stream = loops.add(table.offset, axes(table.type.shape, indexed, rank),
                                          axes(table.strides, indexed, rank));
-  return [access = IndexedAccess(node, table, stream, all_axes(indexed), sizes)](
-             const Block& block, const Tile* indices, const Target& target) {
-    return access.gather(block, indices, target);
+  return
+      [access = IndexedAccess(node, table, stream, all_axes(indexed), context.sizes, context.simd)](
+          const Block& block, const Tile* indices, const Target& target) {
+        return access.gather(block, indices, target);
+      };
+}
+
+/// A longer row is folded in parts. They depend only on its length, and so does the result.
+constexpr int64_t kLongRow = int64_t{1} << 17;
+
+float fold_long_row(Simd::Fold fold, const float* x, int64_t length, ThreadPool* pool) {
+  constexpr int64_t kParts = 64;
+  std::array<float, kParts> parts{};
+  const int64_t share = length / (kParts * kMaxLanes) * kMaxLanes;
+  const auto fold_part = [&](int64_t part, int /*thread*/) {
+    parts[part] = fold(x + part * share, part + 1 < kParts ? share : length - part * share);
   };
+  if (pool != nullptr) pool->run(kParts, static_cast<double>(length) / 8, fold_part);
+  for (int64_t part = 0; pool == nullptr && part < kParts; ++part) fold_part(part, 0);
+  return fold(parts.data(), kParts);
 }
 
 TileStep::Run reduce_step(const Reduce& reduce, DType dtype, const Simd& simd) {
-  const Simd::Fold fold = dtype == DType::f32 ? simd.fold(reduce.fn) : nullptr;
-  return [&reduce, dtype, fold](const Block& block, const Tile* x, const Target& target) {
+  const Simd::Map fold_rows = dtype == DType::f32 ? simd.fold_rows(reduce.fn) : nullptr;
+  return [&reduce, &simd, dtype, fold_rows](const Block& block, const Tile* x,
+                                            const Target& target) {
     const int64_t size = size_of(dtype);
     const Tile tile = target.make(block, size, true, x->row_stride == 0);
+    const bool has_vectors = fold_rows != nullptr && !x->is_splat;
+    if (has_vectors && block.columns < kLongRow) {
+      fold_rows(tile, x, block.rows_of(tile), block.columns);
+      return tile;
+    }
     for (int64_t row = 0; row < block.rows_of(tile); ++row) {
-      if (fold != nullptr && !x->is_splat) {
-        *tile.row<float>(row) = fold(x->row<float>(row), block.columns);
+      if (has_vectors) {
+        *tile.row<float>(row) =
+            fold_long_row(simd.fold(reduce.fn), x->row<float>(row), block.columns, block.idle_pool);
       } else {
         reduce.fold(dtype, tile.row(row), x->row(row), block.columns, x->is_splat ? 0 : 1);
       }
@@ -81,8 +106,10 @@ TileStep::Run row_step(const Node& node, const RowOp& op, const Simd& simd) {
   const DType dtype = node.output()->dtype();
   const auto* softmax = dtype == DType::f32 ? node.as<Softmax>() : nullptr;
   const auto* normalize = dtype == DType::f32 ? node.as<Normalize>() : nullptr;
-  return [&op, &simd, dtype, softmax, normalize](const Block& block, const Tile* operands,
-                                                 const Target& target) {
+  const Simd::Map scan =
+      dtype == DType::f32 && node.as<Scan>() != nullptr ? simd.scan(node.as<Scan>()->fn) : nullptr;
+  return [&op, &simd, dtype, softmax, normalize, scan](const Block& block, const Tile* operands,
+                                                       const Target& target) {
     const Tile x = widen(block, operands[0], size_of(dtype), target.temporary);
     const Tile tile = target.make(block, size_of(dtype), false, x.row_stride == 0);
     const int64_t rows = block.rows_of(tile);
@@ -91,6 +118,8 @@ TileStep::Run row_step(const Node& node, const RowOp& op, const Simd& simd) {
                    nullptr);
     } else if (normalize != nullptr) {
       simd.normalize(tile, x, rows, block.columns, normalize->epsilon, normalize->centered);
+    } else if (scan != nullptr) {
+      scan(tile, &x, rows, block.columns);
     } else {
       for (int64_t row = 0; row < rows; ++row)
         op.map_row(dtype, tile.row(row), x.row(row), block.columns);
@@ -101,9 +130,15 @@ TileStep::Run row_step(const Node& node, const RowOp& op, const Simd& simd) {
 
 }  // namespace
 
+bool folds_rows(const Node& node) {
+  const auto* reduce = node.as<Reduce>();
+  return reduce != nullptr &&
+         sym::product(axes(node.output()->shape(), reduce->axis, node.output()->rank())).is(1);
+}
+
 TileStep make_tile_step(const Value& value, const KernelContext& context, Loops& loops) {
   if (value.node() == nullptr)
-    return {load_step(Access(context.job.layout_of(&value), loops), context.simd)};
+    return {load_step(Access(context.job.layout_of(&value), loops, context.simd))};
   const Node& node = *value.node();
   const std::vector<const Value*> inputs(node.inputs().begin(), node.inputs().end());
 
@@ -119,13 +154,10 @@ TileStep make_tile_step(const Value& value, const KernelContext& context, Loops&
   if (const auto* map = node.as<Elementwise>())
     return {TileMap(map->fn, inputs.back()->dtype(), context.simd), inputs};
   if (node.as<Gather>() != nullptr) {
-    return {gather_step(node, context.job.layout_of(inputs[0]), context.sizes, loops),
-            {inputs.begin() + 1, inputs.end()}};
+    return {gather_step(node, context, loops), {inputs.begin() + 1, inputs.end()}};
   }
-  if (const auto* reduce = node.as<Reduce>();
-      reduce != nullptr && reduce->axis == value.rank() - 1) {
-    return {reduce_step(*reduce, value.dtype(), context.simd), inputs, true};
-  }
+  if (folds_rows(node))
+    return {reduce_step(*node.as<Reduce>(), value.dtype(), context.simd), inputs, true};
   if (const auto* op = dynamic_cast<const RowOp*>(&node.op()))
     return {row_step(node, *op, context.simd), inputs, true};
   fail("No CPU kernel runs {} in this place of a region.", node.op().name());

@@ -22,6 +22,9 @@ struct TileStep {
   bool needs_whole_rows = false;
 };
 
+/// Whether it reduces an axis after which every dim is 1.
+bool folds_rows(const Node& node);
+
 /// The step that gives this value of a region. It adds the streams that it reads to `loops`.
 TileStep make_tile_step(const Value& value, const KernelContext& context, Loops& loops);
 

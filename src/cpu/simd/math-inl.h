@@ -29,40 +29,53 @@ constexpr hn::RebindToSigned<Floats> kInts;
 constexpr hn::RebindToUnsigned<Floats> kUnsigned;
 constexpr int64_t kLanes = hn::MaxLanes(kFloats);
 
+/// As many bytes as a vector of floats has.
+template <class T>
+using Whole = hn::CappedTag<T, kMaxLanes * sizeof(float) / sizeof(T)>;
+
 HWY_INLINE Vec all(float value) { return hn::Set(kFloats, value); }
 HWY_INLINE Vec load(const float* from) { return hn::LoadU(kFloats, from); }
 HWY_INLINE void store(Vec x, float* to) { hn::StoreU(x, kFloats, to); }
 HWY_INLINE float sum_of(Vec x) { return hn::GetLane(hn::SumOfLanes(kFloats, x)); }
 
-/// Fewer than kLanes elements, and `rest` in the other lanes.
-HWY_INLINE Vec load_first(const float* from, int64_t count, Vec rest = all(0)) {
-  const auto mask = hn::FirstN(kFloats, count);
+/// Fewer elements than the vector has, and zeros in the other lanes.
+template <class D>
+HWY_INLINE hn::Vec<D> load_first(D d, const hn::TFromD<D>* from, int64_t count) {
 #if HWY_MEM_OPS_MIGHT_FAULT
-  std::array<float, kLanes> lanes{};
+  std::array<hn::TFromD<D>, hn::MaxLanes(D())> lanes{};
   std::copy_n(from, count, lanes.data());
-  return hn::IfThenElse(mask, load(lanes.data()), rest);
+  return hn::LoadU(d, lanes.data());
 #else
-  return hn::IfThenElse(mask, hn::MaskedLoad(mask, kFloats, from), rest);
+  return hn::MaskedLoad(hn::FirstN(d, count), d, from);
 #endif
 }
 
-HWY_INLINE void store_first(Vec x, float* to, int64_t count) {
+template <class D>
+HWY_INLINE void store_first(hn::Vec<D> x, D d, hn::TFromD<D>* to, int64_t count) {
 #if HWY_MEM_OPS_MIGHT_FAULT
-  std::array<float, kLanes> lanes{};
-  store(x, lanes.data());
+  std::array<hn::TFromD<D>, hn::MaxLanes(D())> lanes{};
+  hn::StoreU(x, d, lanes.data());
   std::copy_n(lanes.data(), count, to);
 #else
-  hn::BlendedStore(x, hn::FirstN(kFloats, count), kFloats, to);
+  hn::BlendedStore(x, hn::FirstN(d, count), d, to);
 #endif
 }
 
+/// Fewer than kLanes elements, and `rest` in the other lanes.
+HWY_INLINE Vec load_first(const float* from, int64_t count, Vec rest = all(0)) {
+  return hn::IfThenElse(hn::FirstN(kFloats, count), load_first(kFloats, from, count), rest);
+}
+
+HWY_INLINE void store_first(Vec x, float* to, int64_t count) { store_first(x, kFloats, to, count); }
+
 /// The coefficients are in ascending order.
-template <class... Rest>
-HWY_INLINE Vec polynomial(Vec x, float first, Rest... rest) {
+template <class V, class... Rest>
+HWY_INLINE V polynomial(V x, hn::TFromV<V> first, Rest... rest) {
+  const V constant = hn::Set(hn::DFromV<V>(), first);
   if constexpr (sizeof...(rest) == 0) {
-    return all(first);
+    return constant;
   } else {
-    return hn::MulAdd(polynomial(x, rest...), x, all(first));
+    return hn::MulAdd(polynomial(x, rest...), x, constant);
   }
 }
 
@@ -140,12 +153,17 @@ HWY_INLINE Vec gelu_tanh(Vec x) {
   return hn::MulAdd(half, tanh(x * polynomial(x * x, kScale, kScale * 0.044715F)), half);
 }
 
+/// Those of x86 give `b` unless `a` is strictly better, which passes on a NaN in `b`.
+constexpr bool kHasX86Extremes = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
+
 /// Unlike the CPU's own, these two pass a NaN on from either side.
 HWY_INLINE Vec minimum(Vec a, Vec b) {
-  return hn::IfThenElse(hn::Or(hn::Lt(a, b), hn::IsNaN(a)), a, b);
+  return hn::IfThenElse(hn::IsNaN(a), a,
+                        kHasX86Extremes ? hn::Min(a, b) : hn::IfThenElse(hn::Lt(a, b), a, b));
 }
 HWY_INLINE Vec maximum(Vec a, Vec b) {
-  return hn::IfThenElse(hn::Or(hn::Gt(a, b), hn::IsNaN(a)), a, b);
+  return hn::IfThenElse(hn::IsNaN(a), a,
+                        kHasX86Extremes ? hn::Max(a, b) : hn::IfThenElse(hn::Gt(a, b), a, b));
 }
 
 HWY_INLINE Vec plus(Vec a, Vec b) { return a + b; }

@@ -57,19 +57,82 @@ inline float fold_sum(const float* x, int64_t count) {
   return static_cast<float>(sum_terms(x, count, all(0), Unchanged()));
 }
 
-template <bool kIsMax>
+/// The test for NaN then waits for no earlier step.
+template <Fn kFn>
+HWY_INLINE Vec fold_step(Vec total, Vec x) {
+  return kFn == Fn::add ? total + x : (kFn == Fn::max ? maximum(x, total) : minimum(x, total));
+}
+
+/// The result is in every lane.
+template <Fn kFn>
+HWY_INLINE Vec fold_row(const float* x, int64_t count) {
+  if (kFn == Fn::add && count > kSumBlock) return all(fold_sum(x, count));
+  const Vec identity = all(kFn == Fn::add ? 0 : (kFn == Fn::max ? -INFINITY : INFINITY));
+  const Vec lanes = fold_lanes<fold_step<kFn>>(x, count, identity, identity, Unchanged());
+  if (kFn == Fn::add) return hn::SumOfLanes(kFloats, lanes);
+  if (!hn::AllFalse(kFloats, hn::IsNaN(lanes))) return all(NAN);
+  return kFn == Fn::max ? hn::MaxOfLanes(kFloats, lanes) : hn::MinOfLanes(kFloats, lanes);
+}
+
+template <Fn kFn>
 float fold_extreme(const float* x, int64_t count) {
-  const Vec identity = all(kIsMax ? -INFINITY : INFINITY);
-  const Vec lanes =
-      fold_lanes<(kIsMax ? maximum : minimum)>(x, count, identity, identity, Unchanged());
-  if (!hn::AllFalse(kFloats, hn::IsNaN(lanes))) return NAN;
-  return hn::GetLane(kIsMax ? hn::MaxOfLanes(kFloats, lanes) : hn::MinOfLanes(kFloats, lanes));
+  return hn::GetLane(fold_row<kFn>(x, count));
 }
 
 inline TileKernels::Fold find_fold(Fn fn) {
-  if (fn == Fn::max) return fold_extreme<true>;
-  if (fn == Fn::min) return fold_extreme<false>;
+  if (fn == Fn::max) return fold_extreme<Fn::max>;
+  if (fn == Fn::min) return fold_extreme<Fn::min>;
   return fn == Fn::add ? fold_sum : nullptr;
+}
+
+template <Fn kFn>
+void fold_rows(const Tile& result, const Tile* operands, int64_t rows, int64_t columns) {
+  const Tile out = result;
+  const Tile x = *operands;
+  for (int64_t row = 0; row < rows; ++row) {
+    const Vec total = fold_row<kFn>(x.row<float>(row), columns);
+    for (int64_t lane = 0; lane < kMaxLanes; lane += kLanes)
+      store(total, out.row<float>(row) + lane);
+  }
+}
+
+inline TileKernels::Map find_fold_rows(Fn fn) {
+  if (fn == Fn::max) return fold_rows<Fn::max>;
+  if (fn == Fn::min) return fold_rows<Fn::min>;
+  return fn == Fn::add ? fold_rows<Fn::add> : nullptr;
+}
+
+/// Covers the columns from `at` on, with ever fewer totals in registers.
+template <Fn kFn, int kVectors>
+HWY_INLINE void fold_strips(float* total, Tile x, int64_t rows, int64_t at, int64_t columns) {
+  for (; at + kVectors * kLanes <= columns; at += kVectors * kLanes) {
+    Vec totals[kVectors];  // NOLINT(modernize-avoid-c-arrays): a std::array loses the alignment.
+    for (int v = 0; v < kVectors; ++v) totals[v] = load(total + at + v * kLanes);
+    for (int64_t row = 0; row < rows; ++row) {
+      for (int v = 0; v < kVectors; ++v)
+        totals[v] = fold_step<kFn>(totals[v], load(x.row<float>(row) + at + v * kLanes));
+    }
+    for (int v = 0; v < kVectors; ++v) store(totals[v], total + at + v * kLanes);
+  }
+  if constexpr (kVectors > 1) {
+    fold_strips<kFn, kVectors / 2>(total, x, rows, at, columns);
+  } else if (const int64_t left = columns - at; left > 0) {
+    Vec last = load_first(total + at, left);
+    for (int64_t row = 0; row < rows; ++row)
+      last = fold_step<kFn>(last, load_first(x.row<float>(row) + at, left));
+    store_first(last, total + at, left);
+  }
+}
+
+template <Fn kFn>
+void fold_columns(const Tile& total, const Tile* operands, int64_t rows, int64_t columns) {
+  fold_strips<kFn, 8>(total.row<float>(0), *operands, rows, 0, columns);
+}
+
+inline TileKernels::Map find_fold_columns(Fn fn) {
+  if (fn == Fn::max) return fold_columns<Fn::max>;
+  if (fn == Fn::min) return fold_columns<Fn::min>;
+  return fn == Fn::add ? fold_columns<Fn::add> : nullptr;
 }
 
 /// y = (x - shift) * scale

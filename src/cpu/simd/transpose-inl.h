@@ -1,4 +1,4 @@
-// Transposing 32-bit elements.
+// Transposing elements of any size.
 //
 // Highway includes this once for each instruction set.
 #if defined(ANYSHAPE_CPU_SIMD_TRANSPOSE_INL_H) == defined(HWY_TARGET_TOGGLE)
@@ -15,51 +15,86 @@
 HWY_BEFORE_NAMESPACE();
 namespace anyshape::cpu::HWY_NAMESPACE {
 
+/// Elements in 128 bits, within which shuffles are cheap.
+template <class T>
+constexpr int kBlockLanes = 16 / sizeof(T);
+
 #if HWY_TARGET != HWY_SCALAR
-/// A vector whose blocks of four lanes come from places `stride` apart.
-template <class D>
-HWY_INLINE hn::Vec<D> load_blocks(D d, const float* from, int64_t stride) {
-  if constexpr (hn::MaxLanes(D()) == 4) {
+/// A vector whose blocks come from places `stride` apart.
+template <class D, class T>
+HWY_INLINE hn::Vec<D> load_blocks(D d, const T* from, int64_t stride) {
+  constexpr int64_t kBlocks = hn::MaxLanes(D()) / kBlockLanes<T>;
+  if constexpr (kBlocks == 1) {
     return hn::LoadU(d, from);
   } else {
     const hn::Half<D> half;
-    return hn::Combine(d, load_blocks(half, from + hn::MaxLanes(D()) / 8 * stride, stride),
+    return hn::Combine(d, load_blocks(half, from + kBlocks / 2 * stride, stride),
                        load_blocks(half, from, stride));
   }
 }
 
-/// Writes 4 rows of kLanes. Loading in blocks leaves only shuffles that stay inside a block.
-HWY_INLINE void transpose_block(float* to, int64_t to_stride, const float* from, int64_t stride) {
-  const Vec a = load_blocks(kFloats, from, 4 * stride);
-  const Vec b = load_blocks(kFloats, from + stride, 4 * stride);
-  const Vec c = load_blocks(kFloats, from + 2 * stride, 4 * stride);
-  const Vec d = load_blocks(kFloats, from + 3 * stride, 4 * stride);
-  const Vec ac_low = hn::InterleaveLower(kFloats, a, c);
-  const Vec bd_low = hn::InterleaveLower(kFloats, b, d);
-  const Vec ac_high = hn::InterleaveUpper(kFloats, a, c);
-  const Vec bd_high = hn::InterleaveUpper(kFloats, b, d);
-  store(hn::InterleaveLower(kFloats, ac_low, bd_low), to);
-  store(hn::InterleaveUpper(kFloats, ac_low, bd_low), to + to_stride);
-  store(hn::InterleaveLower(kFloats, ac_high, bd_high), to + 2 * to_stride);
-  store(hn::InterleaveUpper(kFloats, ac_high, bd_high), to + 3 * to_stride);
+// NOLINTBEGIN(modernize-avoid-c-arrays): vector types lose their alignment in a std::array.
+
+/// Writes one vector to each of kBlockLanes rows. Loading in blocks leaves only shuffles that stay
+/// inside a block.
+template <class D, class T>
+HWY_INLINE void transpose_block(D d, T* to, int64_t to_stride, const T* from, int64_t stride) {
+  constexpr int kRows = kBlockLanes<T>;
+  hn::Vec<D> rows[kRows];
+#pragma GCC unroll 16
+  for (int i = 0; i < kRows; ++i) rows[i] = load_blocks(d, from + i * stride, kRows * stride);
+#pragma GCC unroll 4
+  for (int done = 1; done < kRows; done *= 2) {
+    hn::Vec<D> mixed[kRows];
+#pragma GCC unroll 8
+    for (int i = 0; i < kRows / 2; ++i) {
+      mixed[2 * i] = hn::InterleaveLower(d, rows[i], rows[i + kRows / 2]);
+      mixed[2 * i + 1] = hn::InterleaveUpper(d, rows[i], rows[i + kRows / 2]);
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < kRows; ++i) rows[i] = mixed[i];
+  }
+#pragma GCC unroll 16
+  for (int i = 0; i < kRows; ++i) hn::StoreU(rows[i], d, to + i * to_stride);
+}
+
+// NOLINTEND(modernize-avoid-c-arrays)
+
+/// Takes at least kBlockLanes rows and columns. The last blocks overlap those before them.
+template <class D, class T>
+void transpose_blocks(D d, T* to, int64_t to_stride, const T* from, int64_t from_stride,
+                      int64_t rows, int64_t columns) {
+  constexpr int64_t kWidth = hn::MaxLanes(D());
+  if constexpr (kWidth > kBlockLanes<T>) {
+    if (columns < kWidth)
+      return transpose_blocks(hn::Half<D>(), to, to_stride, from, from_stride, rows, columns);
+  }
+  for (int64_t column = 0; column < columns; column += kWidth) {
+    const int64_t j = std::min(column, columns - kWidth);
+    for (int64_t row = 0; row < rows; row += kBlockLanes<T>) {
+      const int64_t i = std::min(row, rows - kBlockLanes<T>);
+      transpose_block(d, to + i * to_stride + j, to_stride, from + j * from_stride + i,
+                      from_stride);
+    }
+  }
 }
 #endif
 
-inline void transpose(float* to, int64_t to_stride, const float* from, int64_t from_stride,
-                      int64_t rows, int64_t columns) {
-  int64_t whole_rows = 0;
-  int64_t whole_columns = 0;
+template <class T>
+void transpose(T* to, int64_t to_stride, const T* from, int64_t from_stride, int64_t rows,
+               int64_t columns) {
 #if HWY_TARGET != HWY_SCALAR
-  whole_rows = rows / 4 * 4;
-  whole_columns = columns / kLanes * kLanes;
-  for (int64_t j = 0; j < whole_columns; j += kLanes) {
-    for (int64_t i = 0; i < whole_rows; i += 4)
-      transpose_block(to + i * to_stride + j, to_stride, from + j * from_stride + i, from_stride);
-  }
+  if (rows >= kBlockLanes<T> && columns >= kBlockLanes<T>)
+    return transpose_blocks(Whole<T>(), to, to_stride, from, from_stride, rows, columns);
 #endif
-  for (int64_t j = whole_rows == rows ? whole_columns : 0; j < columns; ++j) {
-    for (int64_t i = j < whole_columns ? whole_rows : 0; i < rows; ++i)
-      std::memcpy(to + i * to_stride + j, from + j * from_stride + i, sizeof(float));
+  // The longer loop goes inside.
+  const bool by_row = columns > rows;
+  for (int64_t outer = 0; outer < (by_row ? rows : columns); ++outer) {
+    for (int64_t inner = 0; inner < (by_row ? columns : rows); ++inner) {
+      const int64_t i = by_row ? outer : inner;
+      const int64_t j = by_row ? inner : outer;
+      std::memcpy(to + i * to_stride + j, from + j * from_stride + i, sizeof(T));
+    }
   }
 }
 

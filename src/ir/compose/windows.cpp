@@ -23,15 +23,20 @@ Shape window_sizes(const Windows& windows) {
   return sizes;
 }
 
+/// From [leading..., positions..., sizes...] to [leading..., spatial...].
+Shape window_index(const Windows& windows, int64_t leading) {
+  const int64_t rank = std::ssize(windows);
+  Shape index = index_range(0, leading);
+  for (int64_t i = 0; i < rank; ++i) {
+    index.push_back(index_symbol(leading + i) * windows[i].stride +
+                    index_symbol(leading + rank + i) * windows[i].dilation);
+  }
+  return index;
+}
+
 /// From [batch, positions..., sizes..., channels] to [batch, spatial..., channels].
 Shape window_index(const Windows& windows) {
-  const int64_t rank = std::ssize(windows);
-  Shape index{index_symbol(0)};
-  for (int64_t i = 0; i < rank; ++i) {
-    index.push_back(index_symbol(1 + i) * windows[i].stride +
-                    index_symbol(1 + rank + i) * windows[i].dilation);
-  }
-  return concatenated(index, {index_symbol(1 + 2 * rank)});
+  return concatenated(window_index(windows, 1), {index_symbol(1 + 2 * std::ssize(windows))});
 }
 
 void check_window(Builder& b, const Window& window) {
@@ -40,29 +45,35 @@ void check_window(Builder& b, const Window& window) {
             {window.size, window.stride, window.dilation});
 }
 
-/// Folds the windows, or the product of two such tensors, into [batch, positions..., channels].
-Value* fold_windows(Builder& b, Fn fn, std::vector<Value*> factors, int64_t spatial) {
+/// A sum of shifted views fuses with what follows it, and works on whole tiles.
+bool unrolls(const Shape& sizes) {
+  constexpr int64_t kMaxUnrolled = 64;
+  return fixed_dims(sizes) && sym::product(sizes)->value <= kMaxUnrolled;
+}
+
+/// Folds the windows, or the product of two such tensors, along their `spatial` axes of taps. Those
+/// follow the `leading` axes and the positions.
+Value* fold_windows(Builder& b, Fn fn, std::vector<Value*> factors, int64_t spatial,
+                    int64_t leading = 1) {
   const auto term = [&](std::vector<Value*> parts) {
     return parts.size() == 1 ? parts[0] : b.apply(Fn::mul, std::move(parts));
   };
   const Shape shape = factors[0]->shape();
-  const Axes taps = axes_between(1 + spatial, 1 + 2 * spatial);
-  const auto sizes = fixed_dims(axes(shape, 1 + spatial, 1 + 2 * spatial));
-  // A sum of shifted views fuses with what follows it, and works on whole tiles.
-  constexpr int64_t kMaxUnrolled = 64;
-  if (!sizes || sym::product(to_shape(*sizes))->value > kMaxUnrolled)
-    return b.squeeze(b.reduce(fn, term(factors), taps), taps);
+  const int64_t first = leading + spatial;
+  const Axes taps = axes_between(first, first + spatial);
+  const Shape sizes = axes(shape, first, first + spatial);
+  if (!unrolls(sizes)) return b.squeeze(b.reduce(fn, term(factors), taps), taps);
 
   for (Value*& factor : factors) factor = b.broadcast_to(factor, shape);
+  const Shape folded =
+      concatenated(axes(shape, 0, first), axes(shape, first + spatial, std::ssize(shape)));
   Value* total = nullptr;
-  const std::vector<Shape> each_tap = Formulas::positions(to_shape(*sizes)).value();
+  const std::vector<Shape> each_tap = Formulas::positions(sizes).value();
   for (const Shape& tap : each_tap) {
+    const Shape index = concatenated(concatenated(index_range(0, first), tap),
+                                     index_range(first, std::ssize(folded)));
     std::vector<Value*> parts;
-    for (Value* factor : factors) {
-      parts.push_back(b.view(factor, concatenated(axes(shape, 0, 1 + spatial), {shape.back()}),
-                             concatenated(concatenated(index_range(0, 1 + spatial), tap),
-                                          {index_symbol(1 + spatial)})));
-    }
+    for (Value* factor : factors) parts.push_back(b.view(factor, folded, index));
     total = total == nullptr ? term(parts) : b.apply(fn, {total, term(parts)});
   }
   return total;
@@ -113,21 +124,49 @@ Value* convolve_by_taps(Builder& b, Value* x, Value* weights, const Windows& win
   return fold_windows(b, Fn::add, {b.view(products, concatenated(positions, taps), index)}, rank);
 }
 
-/// `x` with its channels last and its padding. `positions` becomes [batch, positions...].
-Value* pad_for_windows(Builder& b, Value* x, const Windows& windows, double fill,
-                       Shape& positions) {
-  const int64_t rank = std::ssize(windows);
-  if (x->rank() != rank + 2)
-    fail("It needs an input with {} axes, but got {}.", rank + 2, to_string(x->type()));
-  x = channels_last(b, x);
-  positions = axes(x->shape(), 0, rank + 1);
-  for (int64_t axis = rank; axis > 0; --axis) {
-    const Window& window = windows[axis - 1];
+/// Pads the spatial axes, which follow the `leading` ones. `positions` becomes [leading...,
+/// positions...].
+Value* pad_spatial(Builder& b, Value* x, int64_t leading, const Windows& windows, double fill,
+                   Shape& positions) {
+  positions = axes(x->shape(), 0, leading + std::ssize(windows));
+  for (int64_t axis = std::ssize(positions) - 1; axis >= leading; --axis) {
+    const Window& window = windows[axis - leading];
     positions[axis] = count_windows(b, window, x->dim(axis));
     const Int after = window.keeps_partial ? window.after + window.stride - 1 : window.after;
     x = pad(b, x, axis, window.before, after, PadMode::constant, b.scalar(fill, x->dtype()));
   }
   return x;
+}
+
+/// `x` with its channels last and its padding.
+Value* pad_for_windows(Builder& b, Value* x, const Windows& windows, double fill,
+                       Shape& positions) {
+  const int64_t rank = std::ssize(windows);
+  if (x->rank() != rank + 2)
+    fail("It needs an input with {} axes, but got {}.", rank + 2, to_string(x->type()));
+  return pad_spatial(b, channels_last(b, x), 1, windows, fill, positions);
+}
+
+/// What a layer computes has its channels last in memory, but an input has them first. For work on
+/// each channel alone, moving them there and back would cost more than the work.
+bool stays_in_planes(const Value* x, const Windows& windows) {
+  return x->node() == nullptr && x->rank() == std::ssize(windows) + 2 && !windows.empty() &&
+         unrolls(window_sizes(windows)) &&
+         (windows.back().stride.is(1) || windows.back().stride.is(2));
+}
+
+/// [batch, channels, positions..., sizes...]
+Value* extract_from_planes(Builder& b, Value* x, const Windows& windows, double fill) {
+  Shape positions;
+  Value* padded = pad_spatial(b, x, 2, windows, fill, positions);
+  return b.view(padded, concatenated(positions, window_sizes(windows)), window_index(windows, 2));
+}
+
+Value* pool(Builder& b, Fn fn, Value* x, const Windows& windows, double fill) {
+  const int64_t rank = std::ssize(windows);
+  if (stays_in_planes(x, windows))
+    return fold_windows(b, fn, {extract_from_planes(b, x, windows, fill)}, rank, 2);
+  return channels_first(b, fold_windows(b, fn, {extract_windows(b, x, windows, fill)}, rank));
 }
 
 Value* view_windows(Builder& b, Value* padded, const Windows& windows, const Shape& positions) {
@@ -188,6 +227,14 @@ Value* convolve(Builder& b, Value* x, Value* weights, const Windows& windows, co
   b.require(x->dim(1) == weights->dim(1) * groups,
             "has weights for {} channels, but an input with {}",
             {weights->dim(1) * groups, x->dim(1)});
+  const bool is_depthwise =
+      weights->dim(1).is(1) && !groups.is(1) && b.facts().proves_equal(weights->dim(0), groups);
+  if (is_depthwise && stays_in_planes(x, windows)) {
+    Value* taps = b.unsqueeze(b.widen(weights), axes_between(2, rank + 1));
+    return b.cast(
+        fold_windows(b, Fn::add, {extract_from_planes(b, b.widen(x), windows, 0), taps}, rank, 2),
+        dtype);
+  }
   // [sizes..., channels / groups, outputs]
   weights = b.transpose(b.widen(weights), [&] {
     Axes order = axes_between(2, rank + 2);
@@ -197,7 +244,7 @@ Value* convolve(Builder& b, Value* x, Value* weights, const Windows& windows, co
 
   const Int depth = sym::product(axes(weights->shape(), 0, rank + 1));
   Value* y = nullptr;
-  if (weights->dim(-2).is(1) && !groups.is(1) && b.facts().proves_equal(weights->dim(-1), groups)) {
+  if (is_depthwise) {
     // Adding 0 copies the weights into this order, in which a tap's channels are contiguous.
     y = fold_windows(b, Fn::add, {patches, b.apply(Fn::add, b.squeeze(weights, {rank}), 0)}, rank);
   } else if (groups.is(1) && has_few_outputs(weights, windows)) {
@@ -243,9 +290,7 @@ Value* convolve_transposed(Builder& b, Value* x, Value* weights, const Windows& 
 }
 
 Value* max_pool(Builder& b, Value* x, const Windows& windows) {
-  return channels_first(
-      b, fold_windows(b, Fn::max, {extract_windows(b, x, windows, lowest(x->dtype()))},
-                      std::ssize(windows)));
+  return pool(b, Fn::max, x, windows, lowest(x->dtype()));
 }
 
 Value* max_pool_positions(Builder& b, Value* x, const Windows& windows) {
@@ -266,8 +311,7 @@ Value* max_pool_positions(Builder& b, Value* x, const Windows& windows) {
 }
 
 Value* sum_pool(Builder& b, Value* x, const Windows& windows) {
-  return channels_first(
-      b, fold_windows(b, Fn::add, {extract_windows(b, x, windows, 0)}, std::ssize(windows)));
+  return pool(b, Fn::add, x, windows, 0);
 }
 
 Value* average_pool(Builder& b, Value* x, const Windows& windows, bool counts_padding) {

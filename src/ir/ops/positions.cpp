@@ -1,5 +1,6 @@
 #include "ir/ops/positions.h"
 
+#include <array>
 #include <bit>
 
 #include "base/memory.h"
@@ -28,6 +29,20 @@ static_assert(sizeof(Entry) == Positions::kScratchBytes);
 
 void sort_first(std::span<int64_t> result, Entry* entries, int64_t length) {
   const int64_t count = std::ssize(result);
+  // Counting the elements before each has no branches to mispredict.
+  constexpr int64_t kFew = 32;
+  if (length <= kFew) {
+    std::array<int64_t, kFew> order;
+    std::array<uint8_t, kFew> taken{};
+    for (int64_t i = 0; i < length; ++i) {
+      int64_t rank = 0;
+      for (int64_t j = 0; j < length; ++j) rank += entries[j].first < entries[i].first ? 1 : 0;
+      // Equal keys take the next free places, in their order.
+      order[rank + taken[rank]++] = entries[i].second;
+    }
+    std::copy_n(order.begin(), count, result.begin());
+    return;
+  }
   // A heap sees most elements only once while it is small.
   constexpr int64_t kHeapShare = 64;
   if (count * kHeapShare < length) {
