@@ -23,8 +23,7 @@ class ColumnKernel final : public ThreadedKernel {
     loops_.move_to_rows(reduce_.axis);
     loops_.merge(2);
     loops_.bind(context.sizes);
-    area_ = program_.computed_tiles() + loops_.count_strided() == 0 ? kLargeTileElements
-                                                                    : kTileElements;
+    area_ = program_.passes() + loops_.count_strided() == 0 ? kLargeTileElements : kTileElements;
     reserve_for_each_thread(2 * kStripBytes + program_.scratch_bytes(area_), context.sizes);
   }
 

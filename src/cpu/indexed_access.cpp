@@ -102,9 +102,16 @@ void IndexedAccess::gather_along_one_axis(const Block& block, const Tile& indice
         reinterpret_cast<const T*>(table_.address(block.frame, at.offset + row * at.row_stride));
     const int64_t* index = indices.row<int64_t>(row);
     T* to = result.row<T>(row);
+    const auto pick = [&](auto along, auto step) {
 #pragma GCC unroll 4
-    for (int64_t i = 0; i < columns; ++i)
-      to[i] = from[i * at.column_stride + op_->wrap(index[i], dim, *origin_) * stride];
+      for (int64_t i = 0; i < columns; ++i)
+        to[i] = from[i * along + op_->wrap(index[i], dim, *origin_) * step];
+    };
+    if (at.column_stride == 0 && stride == 1) {
+      pick(std::integral_constant<int, 0>(), std::integral_constant<int, 1>());
+    } else {
+      pick(at.column_stride, stride);
+    }
   }
 }
 
@@ -114,6 +121,17 @@ Tile IndexedAccess::gather(const Block& block, const Tile* indices, const Target
   const Tile tile = target.make(block, table_.element_size(), false, false);
   const bool is_shared =
       block.rows > 1 && block.columns <= kTileElements && shares_indices(indices);
+  // A narrow tile, such as a border, goes faster by columns.
+  constexpr int64_t kNarrow = 4;
+  if (is_shared && block.columns <= kNarrow) {
+    std::array<int64_t, kNarrow> offsets;
+    locate(block, indices, 0, 0, block.columns, at.column_stride, offsets.data());
+    for (int64_t i = 0; i < block.columns; ++i) {
+      table_.read(block.frame, {at.offset + offsets[i], at.row_stride, 0},
+                  {tile.data + i * table_.element_size(), tile.row_stride}, block.rows, 1);
+    }
+    return tile;
+  }
   with_size(table_.element_size(), [&]<class T>(T) {
     if (axes_.size() == 1 && !is_shared) return gather_along_one_axis<T>(block, *indices, tile);
     int64_t done = 0;  // Columns, in all the rows.

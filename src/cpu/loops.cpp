@@ -3,15 +3,6 @@
 #include <algorithm>
 
 namespace anyshape::cpu {
-namespace {
-
-bool jumps_along_row(const Shape& strides) {
-  const sym::Int& stride = strides.back();
-  // A dim that may broadcast has the stride select(dim == 1, 0, 1).
-  return !stride.is(0) && !stride.is(1) && stride.kind() != sym::Kind::select;
-}
-
-}  // namespace
 
 Loops::Stream Loops::add(const sym::Int& offset, const Shape& dims, Shape strides) {
   for (size_t axis = 0; axis < dims.size(); ++axis) {
@@ -44,13 +35,6 @@ void Loops::end_at(int64_t axis) {
   while (rank() > axis + 1) erase_axis(axis + 1);
 }
 
-void Loops::face_transposes() {
-  const auto jumping = std::ranges::find_if(strides_, jumps_along_row);
-  for (int64_t axis = rank() - 2; jumping != strides_.end() && axis >= 0; --axis) {
-    if ((*jumping)[axis].is(1)) return move_to_rows(axis);
-  }
-}
-
 void Loops::merge(int64_t kept) {
   for (int64_t axis = std::ssize(dims_) - kept - 1; axis >= 0; --axis) {
     const auto continues = [&](const Shape& strides) {
@@ -80,7 +64,23 @@ sym::Int Loops::count_still(const std::vector<Stream>& streams) const {
   return count;
 }
 
-int64_t Loops::count_strided() const { return std::ranges::count_if(strides_, jumps_along_row); }
+int64_t Loops::count_strided() const {
+  return std::ranges::count_if(strides_, [](const Shape& strides) {
+    const sym::Int& stride = strides.back();
+    // A dim that may broadcast has the stride select(dim == 1, 0, 1).
+    return !stride.is(0) && !stride.is(1) && stride.kind() != sym::Kind::select;
+  });
+}
+
+std::optional<int64_t> Loops::find_transposed(const Frame& frame, int64_t axis) const {
+  for (Stream stream = 0; stream < offsets_.size(); ++stream) {
+    if (std::abs(stride(frame, stream, axis)) <= 1) continue;
+    for (int64_t other = axis - 1; other >= 0; --other) {
+      if (stride(frame, stream, other) == 1 && dim(frame, other) > 1) return other;
+    }
+  }
+  return std::nullopt;
+}
 
 void Loops::bind(SizeProgram& sizes) {
   dim_slots_ = sizes.sizes(dims_);
@@ -94,12 +94,13 @@ void Loops::bind(SizeProgram& sizes) {
 }
 
 Loops::Position Loops::position(const Frame& frame, int64_t outer, int64_t row, int64_t column,
-                                int64_t row_axis) const {
+                                Plane plane) const {
   Position result;
-  result.row_axis = row_axis;
-  const int64_t first = row_axis == 0 ? 1 : 0;
-  for (int64_t axis = rank() - 2; axis > first; --axis) {
-    if (axis == row_axis) continue;
+  result.plane = plane;
+  for (int64_t axis = plane.column_axis + 1; axis < rank(); ++axis) result.coordinates[axis] = 0;
+  const int64_t first = plane.row_axis == 0 ? 1 : 0;
+  for (int64_t axis = plane.column_axis - 1; axis > first; --axis) {
+    if (axis == plane.row_axis) continue;
     result.coordinates[axis] = outer % frame[dim_slots_[axis]];
     outer /= frame[dim_slots_[axis]];
   }

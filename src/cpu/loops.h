@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "plan/backend.h"
 
@@ -14,10 +15,15 @@ class Loops {
  public:
   using Stream = size_t;
 
+  /// The two axes that a rectangle spans. Any after that of its columns have size 1.
+  struct Plane {
+    int64_t row_axis;
+    int64_t column_axis;
+  };
   /// The first element of a rectangle.
   struct Position {
     std::array<int64_t, kMaxRank + 2> coordinates;
-    int64_t row_axis;  // The one that the rectangle runs down.
+    Plane plane;
   };
   /// A stream at a position. Everything counts elements.
   struct Cursor {
@@ -36,9 +42,6 @@ class Loops {
   void move_to_rows(int64_t axis);
   /// Drops the axes after this one, which all have size 1.
   void end_at(int64_t axis);
-  /// Where a stream jumps from column to column, makes the rows an axis that it is contiguous
-  /// along.
-  void face_transposes();
   /// Joins neighbouring axes that every stream walks as one. The last `kept` axes stay as they are.
   void merge(int64_t kept);
   /// Makes the rows an outer axis if this stream moves with them.
@@ -53,20 +56,25 @@ class Loops {
   /// How many outer positions in a row find all these streams at one place.
   sym::Int count_still(const std::vector<Stream>& streams) const;
   int64_t dim(const Frame& frame, int64_t axis) const { return frame[dim_slots_[axis]]; }
+  int64_t stride(const Frame& frame, Stream stream, int64_t axis) const {
+    return frame[stream_slots_[stream * (rank() + 1) + axis]];
+  }
+  /// If a stream jumps along this axis: an earlier one that it is contiguous along.
+  std::optional<int64_t> find_transposed(const Frame& frame, int64_t axis) const;
 
   int64_t outer_count(const Frame& frame) const { return frame[outer_count_]; }
   int64_t rows(const Frame& frame) const { return frame[dim_slots_.end()[-2]]; }
   int64_t columns(const Frame& frame) const { return frame[dim_slots_.back()]; }
 
   Position position(const Frame& frame, int64_t outer, int64_t row, int64_t column) const {
-    return position(frame, outer, row, column, rank() - 2);
+    return position(frame, outer, row, column, {rank() - 2, rank() - 1});
   }
-  /// With another axis as the rows. `outer` numbers the rest.
+  /// In any plane. `outer` numbers the positions along the other axes.
   Position position(const Frame& frame, int64_t outer, int64_t row, int64_t column,
-                    int64_t row_axis) const;
+                    Plane plane) const;
   void move(Position& position, int64_t row, int64_t column) const {
-    position.coordinates[position.row_axis] = row;
-    position.coordinates[dim_slots_.size() - 1] = column;
+    position.coordinates[position.plane.row_axis] = row;
+    position.coordinates[position.plane.column_axis] = column;
   }
 
   Cursor locate(Stream stream, const Frame& frame, const Position& position) const {
@@ -75,7 +83,8 @@ class Loops {
     int64_t offset = frame[slots[rank]];
     for (size_t axis = 0; axis < rank; ++axis)
       offset += position.coordinates[axis] * frame[slots[axis]];
-    return {offset, frame[slots[position.row_axis]], frame[slots[rank - 1]]};
+    return {offset, frame[slots[position.plane.row_axis]],
+            frame[slots[position.plane.column_axis]]};
   }
 
  private:

@@ -1,7 +1,6 @@
 #include "cpu/tile.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "base/strided.h"
@@ -40,11 +39,10 @@ void Access::store(const Block& block, const Tile& tile, int64_t columns) const 
   if (at.column_stride == 1 || columns == 1)
     return copy_({first, at.row_stride * size_}, {tile.data, tile.row_stride / size_, step},
                  block.rows, columns);
-  for (int64_t row = 0; row < block.rows; ++row) {
-    std::byte* to = first + row * at.row_stride * size_;
-    for (int64_t i = 0; i < columns; ++i)
-      std::memcpy(to + i * at.column_stride * size_, tile.row(row) + i * step * size_, size_);
-  }
+  // Each row goes as one column.
+  for (int64_t row = 0; row < block.rows; ++row)
+    copy_({first + row * at.row_stride * size_, at.column_stride * size_}, {tile.row(row), step, 0},
+          columns, 1);
 }
 
 Tile widen(const Block& block, const Tile& tile, int64_t element_size, std::byte* temporary) {

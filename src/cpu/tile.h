@@ -11,7 +11,7 @@ namespace anyshape::cpu {
 /// Elements in a tile, where there is a choice. A few of them fit in the first-level cache.
 constexpr int64_t kTileElements = 2048;
 
-/// The same for work that keeps no more than one tile at a time.
+/// The same for work that makes a single pass, and so keeps nothing in that cache.
 constexpr int64_t kLargeTileElements = 4 * kTileElements;
 
 class ThreadPool;

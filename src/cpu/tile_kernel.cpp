@@ -28,57 +28,71 @@ class TileKernel final : public ThreadedKernel {
     stores_one_column_ = whole_rows && context.job.result.type.shape.back().is(1);
     if (reduction != nullptr) loops_.end_at(reduction->as<Reduce>()->axis);
     loops_.merge(whole_rows ? 1 : 0);
-    loops_.face_transposes();
     loops_.bind(context.sizes);
     is_strided_ = loops_.count_strided() > 0;
-    const int64_t tiles = program_.computed_tiles() + loops_.count_strided();
-    most_elements_ = tiles <= 2 ? kLargeTileElements / std::max<int64_t>(tiles, 1) : kTileElements;
+    most_elements_ =
+        program_.passes() + loops_.count_strided() <= 1 ? kLargeTileElements : kTileElements;
     const sym::Int capacity =
         sym::max(most_elements_, whole_rows ? padded_bound(loops_.column_count()) : 0);
     reserve_for_each_thread(program_.scratch_bytes(capacity), context.sizes);
   }
 
   void run(const Frame& frame) const override {
-    const int64_t columns = loops_.columns(frame);
-    const int64_t all_rows = loops_.outer_count(frame) * loops_.rows(frame);
+    const int64_t column_axis = choose_column_axis(frame);
+    const int64_t columns = loops_.dim(frame, column_axis);
+    int64_t all_rows = 1;
+    for (int64_t axis = 0; axis < column_axis; ++axis) all_rows *= loops_.dim(frame, axis);
     const double elements = static_cast<double>(all_rows) * static_cast<double>(padded(columns));
     const int64_t tasks = threads() * kTasksPerThread;
     const auto area = static_cast<int64_t>(
         std::clamp<double>(elements / static_cast<double>(tasks), kTileElements, most_elements_));
 
-    const int64_t row_axis = choose_row_axis(frame);
-    const int64_t rows = loops_.dim(frame, row_axis);
+    const Loops::Plane plane{choose_row_axis(frame, column_axis), column_axis};
+    const int64_t rows = loops_.dim(frame, plane.row_axis);
     const int64_t width = choose_width(area, rows, columns);
     const int64_t height = choose_height(area / padded(width), rows);
     const int64_t across = std::max<int64_t>(ceil_div(columns, width), 1);
     const int64_t down = ceil_div(rows, height);
     const int64_t tiles = all_rows / rows * down * across;
     const int64_t share = ceil_div(tiles, tasks);
-    run_tasks(
-        frame, ceil_div(tiles, share), program_.cost() * elements,
-        [&](int64_t task, std::byte* scratch) {
-          for (int64_t tile = task * share; tile < std::min(tiles, (task + 1) * share); ++tile) {
-            const int64_t row = tile / across % down * height;
-            const int64_t column = tile % across * width;
-            const Block block{frame,
-                              loops_,
-                              loops_.position(frame, tile / across / down, row, column, row_axis),
-                              std::min(height, rows - row),
-                              std::min(width, columns - column),
-                              tiles == 1 ? &pool_ : nullptr};
-            result_.store(block, program_.run(block, scratch, {}, result_.in_place(block)),
-                          stores_one_column_ ? 1 : block.columns);
-          }
-        });
+    const double cost = program_.cost() * elements + kRowCost * static_cast<double>(all_rows);
+    run_tasks(frame, ceil_div(tiles, share), cost, [&](int64_t task, std::byte* scratch) {
+      for (int64_t tile = task * share; tile < std::min(tiles, (task + 1) * share); ++tile) {
+        const int64_t row = tile / across % down * height;
+        const int64_t column = tile % across * width;
+        const Block block{frame,
+                          loops_,
+                          loops_.position(frame, tile / across / down, row, column, plane),
+                          std::min(height, rows - row),
+                          std::min(width, columns - column),
+                          tiles == 1 ? &pool_ : nullptr};
+        result_.store(block, program_.run(block, scratch, {}, result_.in_place(block)),
+                      stores_one_column_ ? 1 : block.columns);
+      }
+    });
   }
 
  private:
   static constexpr int64_t kTasksPerThread = 4;
+  static constexpr double kRowCost = 4;  // Cycles, however short it is.
 
-  /// The last axis before the columns, unless that would leave the tiles nearly empty.
-  int64_t choose_row_axis(const Frame& frame) const {
-    int64_t best = loops_.rank() - 2;
-    const int64_t enough = kTileElements / 8 / padded(loops_.columns(frame));
+  /// The last axis, unless that has size 1 in this call.
+  int64_t choose_column_axis(const Frame& frame) const {
+    int64_t axis = loops_.rank() - 1;
+    while (!program_.needs_whole_rows() && axis > 1 && loops_.dim(frame, axis) == 1 &&
+           loops_.stride(frame, result_.stream(), axis - 1) == 1)
+      --axis;
+    return axis;
+  }
+
+  /// The axis before the columns, unless another suits a transpose or fills the tiles much better.
+  int64_t choose_row_axis(const Frame& frame, int64_t column_axis) const {
+    const int64_t columns = loops_.dim(frame, column_axis);
+    // Short rows of the result would be scattered over memory.
+    const bool may_transpose = is_strided_ && columns >= kMaxLanes;
+    int64_t best = (may_transpose ? loops_.find_transposed(frame, column_axis) : std::nullopt)
+                       .value_or(column_axis - 1);
+    const int64_t enough = kTileElements / 8 / padded(columns);
     for (int64_t axis = best - 1; axis >= 0 && loops_.dim(frame, best) < enough; --axis) {
       if (loops_.dim(frame, axis) > loops_.dim(frame, best)) best = axis;
     }

@@ -34,7 +34,8 @@ size_t TileProgram::compile(const Value* value, const KernelContext& context, Lo
   for (const Value* operand : step.operands)
     operands.push_back(compile(operand, context, loops, done));
   needs_whole_rows_ |= step.needs_whole_rows;
-  if (value->node() != nullptr && value->rank() > 0 && !value->dim(-1).is(1)) ++computed_tiles_;
+  if (value->node() != nullptr && value->rank() > 0 && !value->dim(-1).is(1))
+    passes_ += step.needs_whole_rows ? 2 : 1;
   element_size_ = std::max(element_size_, size_of(value->dtype()));
   steps_.push_back({std::move(step.run), std::move(operands)});
   return done[value] = steps_.size() - 1;
@@ -80,7 +81,8 @@ Tile TileProgram::run(const Block& block, std::byte* scratch, const Tile& given,
     for (size_t k = 0; k < step.operands.size(); ++k) operands[k] = registers[step.operands[k]];
     const Target target{temporaries + step.result * spacing,
                         i + 1 == steps_.size() ? direct : Tile()};
-    registers[step.result] = step.run(block, operands, target);
+    // Built in place, because copying a tile that was just written field by field stalls.
+    new (registers + step.result) Tile(step.run(block, operands, target));
   }
   return registers[steps_.back().result];
 }

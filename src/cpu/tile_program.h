@@ -14,8 +14,8 @@ class TileProgram {
   TileProgram(const Value* result, const Value* given, const KernelContext& context, Loops& loops);
 
   bool needs_whole_rows() const { return needs_whole_rows_; }
-  /// How many of its computed values take a whole tile, where a row's sum takes only a splat.
-  int64_t computed_tiles() const { return computed_tiles_; }
+  /// How often it writes or reads again a whole tile. A row's sum takes only a splat.
+  int64_t passes() const { return passes_; }
   /// A guess at the cycles for each element.
   double cost() const { return 0.1 * static_cast<double>(steps_.size() + 1); }
 
@@ -44,7 +44,7 @@ class TileProgram {
   size_t register_count_ = 1;
   size_t most_operands_ = 0;
   int64_t element_size_ = sizeof(float);  // The largest.
-  int64_t computed_tiles_ = 0;
+  int64_t passes_ = 0;
   bool needs_whole_rows_ = false;
 };
 

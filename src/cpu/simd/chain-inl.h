@@ -26,53 +26,72 @@ struct Patch {
   int64_t column;
   int64_t count;
 
+  /// An operand's part of the patch.
   template <Form kForm>
-  HWY_INLINE Vec read(const Tile& tile, int i) const {
-    const std::byte* first = tile.row(kForm == Form::one_row ? 0 : row);
-    if (kForm != Form::splat) first += column * sizeof(float);
-    if (kForm != Form::one_row) first += i / kVectors * tile.row_stride;
-    const auto* from = reinterpret_cast<const float*>(first);
-    if (kForm == Form::splat) return load(from);
-    return kIsPartial ? load_first(from, count) : load(from + i % kVectors * kLanes);
+  struct Reader {
+    const float* first;
+    int64_t stride;
+    int64_t count;
+
+    HWY_INLINE Reader(const Patch& patch, const Tile& tile)
+        : first(tile.row<float>(kForm == Form::one_row ? 0 : patch.row) +
+                (kForm == Form::splat ? 0 : patch.column)),
+          stride(kForm == Form::one_row ? 0 : tile.row_stride),
+          count(patch.count) {
+      // GCC would otherwise work out every address ahead of the branches, and run out of registers.
+      asm volatile("" : "+r"(first));
+    }
+
+    HWY_INLINE Vec operator[](int i) const {
+      const auto* from = reinterpret_cast<const float*>(reinterpret_cast<const std::byte*>(first) +
+                                                        i / kVectors * stride);
+      if (kForm == Form::splat) return load(from);
+      return kIsPartial ? load_first(from, count) : load(from + i % kVectors * kLanes);
+    }
+  };
+
+  template <Vec (*kFunction)(Vec, Vec), Form kForm>
+  HWY_INLINE void combine_with(Vec* values, const Tile& operand) const {
+    const Reader<kForm> x(*this, operand);
+#pragma GCC unroll 16
+    for (int i = 0; i < kCount; ++i) values[i] = kFunction(values[i], x[i]);
   }
 
   template <Vec (*kFunction)(Vec, Vec)>
   HWY_INLINE void combine(Vec* values, const Tile& x) const {
-    if (x.is_splat) {
-#pragma GCC unroll 16
-      for (int i = 0; i < kCount; ++i) values[i] = kFunction(values[i], read<Form::splat>(x, i));
-    } else {
-#pragma GCC unroll 16
-      for (int i = 0; i < kCount; ++i) values[i] = kFunction(values[i], read<Form::dense>(x, i));
-    }
+    x.is_splat ? combine_with<kFunction, Form::splat>(values, x)
+               : combine_with<kFunction, Form::dense>(values, x);
   }
 
   template <Form kFirst, Form kSecond>
-  HWY_INLINE void add_product_of(Vec* values, const Tile& a, const Tile& b) const {
+  HWY_INLINE void add_product_of(Vec* values, const Tile& first, const Tile& second) const {
+    const Reader<kFirst> a(*this, first);
+    const Reader<kSecond> b(*this, second);
 #pragma GCC unroll 16
-    for (int i = 0; i < kCount; ++i)
-      values[i] = values[i] + read<kFirst>(a, i) * read<kSecond>(b, i);
+    for (int i = 0; i < kCount; ++i) values[i] = values[i] + a[i] * b[i];
   }
 
-  HWY_INLINE void add_product(Vec* values, const Tile* x) const {
-    const Tile& a = x[x[0].is_splat ? 1 : 0];
-    const Tile& b = x[x[0].is_splat ? 0 : 1];
-    if (a.is_splat) return add_product_of<Form::splat, Form::splat>(values, a, b);
+  HWY_INLINE void add_product(Vec* values, const Tile& a, const Tile& b) const {
+    if (HWY_UNLIKELY(a.is_splat)) {
+      return b.is_splat ? add_product_of<Form::splat, Form::splat>(values, a, b)
+                        : add_product_of<Form::splat, Form::dense>(values, a, b);
+    }
     if (b.is_splat) return add_product_of<Form::dense, Form::splat>(values, a, b);
     if (kRows > 1 && b.row_stride == 0)
       return add_product_of<Form::dense, Form::one_row>(values, a, b);
     add_product_of<Form::dense, Form::dense>(values, a, b);
   }
 
-  static HWY_INLINE Vec second(Vec /*a*/, Vec b) { return b; }
+  static HWY_INLINE Vec replaced(Vec /*a*/, Vec b) { return b; }
 
   HWY_INLINE void run(const Tile& result, const Tile* x, std::span<const Link> links) const {
     Vec values[kCount] = {};
-    combine<second>(values, *x);
+    combine<replaced>(values, *x);
     for (const Link link : links) {
       ++x;
       if (link == Link::add_product) {
-        add_product(values, x++);
+        add_product(values, x[0], x[1]);
+        ++x;
       } else if (link == Link::add) {
         combine<plus>(values, *x);
       } else if (link == Link::mul) {

@@ -79,31 +79,51 @@ inline TileKernels::Copy find_copy(int64_t size) {
   return size == 2 ? copy<uint16_t> : copy<uint8_t>;
 }
 
+/// Neighbours in a row of a gather, which one load and one shuffle give.
+struct Neighbours {
+  int64_t first;
+  int32_t span;
+  int32_t count;
+  std::array<int32_t, kLanes> order;
+
+  /// Returns false if they lie too far apart.
+  HWY_INLINE bool find(const int64_t* offsets, int64_t wanted) {
+    int64_t last = first = offsets[0];
+    for (int64_t i = 0; i < wanted; ++i) {
+      first = std::min(first, offsets[i]);
+      last = std::max(last, offsets[i]);
+    }
+    if (last - first >= kLanes) return false;
+    span = last - first + 1;
+    count = wanted;
+    order = {};
+    for (int64_t i = 0; i < wanted; ++i) order[i] = offsets[i] - first;
+    return true;
+  }
+};
+
 inline int64_t pick_nearby(const Tile& result, const Strided& table, const int64_t* offsets,
                            int64_t rows, int64_t columns) {
-  const Tile to = result;
-  const int64_t down = table.row_stride;
-  int64_t at = 0;
   // Without masked loads this is slower than picking one element at a time.
-  for (; !HWY_MEM_OPS_MIGHT_FAULT && at < columns; at += kLanes) {
-    const int64_t count = std::min(kLanes, columns - at);
-    int64_t least = offsets[at];
-    int64_t greatest = least;
-    for (int64_t i = 0; i < count; ++i) {
-      least = std::min(least, offsets[at + i]);
-      greatest = std::max(greatest, offsets[at + i]);
-    }
-    if (greatest - least >= kLanes) break;
-    std::array<int32_t, kLanes> lanes{};
-    for (int64_t i = 0; i < count; ++i) lanes[i] = static_cast<int32_t>(offsets[at + i] - least);
-    const auto order = hn::SetTableIndices(kFloats, lanes.data());
-    const float* from = reinterpret_cast<const float*>(table.data) + least;
-    for (int64_t row = 0; row < rows; ++row) {
-      const Vec near = load_first(from + row * down, greatest - least + 1);
-      store_first(hn::TableLookupLanes(near, order), to.row<float>(row) + at, count);
+  if (HWY_MEM_OPS_MIGHT_FAULT) return 0;
+  constexpr int64_t kMostGroups = 128;
+  std::array<Neighbours, kMostGroups> groups;
+  int64_t count = 0;
+  for (int64_t at = 0; at < columns && count < kMostGroups; at += kLanes, ++count) {
+    if (!groups[count].find(offsets + at, std::min(kLanes, columns - at))) break;
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+    const float* from = reinterpret_cast<const float*>(table.data) + row * table.row_stride;
+    float* to = result.row<float>(row);
+    for (const Neighbours& group : std::span(groups.data(), count)) {
+      const Vec near = load_first(from + group.first, group.span);
+      const Vec picked =
+          hn::TableLookupLanes(near, hn::SetTableIndices(kFloats, group.order.data()));
+      group.count == kLanes ? store(picked, to) : store_first(picked, to, group.count);
+      to += kLanes;
     }
   }
-  return std::min(at, columns);
+  return std::min(count * kLanes, columns);
 }
 
 }  // namespace anyshape::cpu::HWY_NAMESPACE

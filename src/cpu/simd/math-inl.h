@@ -68,6 +68,19 @@ HWY_INLINE Vec load_first(const float* from, int64_t count, Vec rest = all(0)) {
 
 HWY_INLINE void store_first(Vec x, float* to, int64_t count) { store_first(x, kFloats, to, count); }
 
+/// Those of x86 give `b` unless `a` is strictly better, which passes on a NaN in `b`.
+constexpr bool kHasX86Extremes = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
+
+/// Unlike the CPU's own, these two pass a NaN on from either side.
+HWY_INLINE Vec minimum(Vec a, Vec b) {
+  return hn::IfThenElse(hn::IsNaN(a), a,
+                        kHasX86Extremes ? hn::Min(a, b) : hn::IfThenElse(hn::Lt(a, b), a, b));
+}
+HWY_INLINE Vec maximum(Vec a, Vec b) {
+  return hn::IfThenElse(hn::IsNaN(a), a,
+                        kHasX86Extremes ? hn::Max(a, b) : hn::IfThenElse(hn::Gt(a, b), a, b));
+}
+
 /// The coefficients are in ascending order.
 template <class V, class... Rest>
 HWY_INLINE V polynomial(V x, hn::TFromV<V> first, Rest... rest) {
@@ -106,12 +119,17 @@ HWY_INLINE Vec exp_of_negative(Vec x) {
 
 HWY_INLINE Vec exp(Vec x) {
   // Past these limits the result is 0 or infinity. A NaN passes through.
-  x = hn::IfThenElse(hn::Gt(hn::Abs(x), all(110)), hn::CopySign(all(110), x), x);
+  x = kHasX86Extremes ? hn::Min(all(110), hn::Max(all(-110), x))
+                      : minimum(maximum(x, all(-110)), all(110));
   const Vec n = hn::MulAdd(x, all(std::numbers::log2e_v<float>), all(kRounder)) - all(kRounder);
+#if HWY_TARGET == HWY_AVX3
+  return {_mm512_scalef_ps(exp_fraction(x, n).raw, n.raw)};
+#else
   // 2^n may be out of range where the result is not, so it is applied in two halves.
   const Vec half = hn::MulAdd(n, all(0.5F), all(kRounder));
   const Vec other_half = n - (half - all(kRounder)) + all(kRounder);
   return exp_fraction(x, n) * power_of_two(half) * power_of_two(other_half);
+#endif
 }
 
 /// An odd function that is within rounding of 1 from `limit` on.
@@ -151,19 +169,6 @@ HWY_INLINE Vec gelu_tanh(Vec x) {
   constexpr float kScale = std::numbers::sqrt2_v<float> * std::numbers::inv_sqrtpi_v<float>;
   const Vec half = x * all(0.5F);
   return hn::MulAdd(half, tanh(x * polynomial(x * x, kScale, kScale * 0.044715F)), half);
-}
-
-/// Those of x86 give `b` unless `a` is strictly better, which passes on a NaN in `b`.
-constexpr bool kHasX86Extremes = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
-
-/// Unlike the CPU's own, these two pass a NaN on from either side.
-HWY_INLINE Vec minimum(Vec a, Vec b) {
-  return hn::IfThenElse(hn::IsNaN(a), a,
-                        kHasX86Extremes ? hn::Min(a, b) : hn::IfThenElse(hn::Lt(a, b), a, b));
-}
-HWY_INLINE Vec maximum(Vec a, Vec b) {
-  return hn::IfThenElse(hn::IsNaN(a), a,
-                        kHasX86Extremes ? hn::Max(a, b) : hn::IfThenElse(hn::Gt(a, b), a, b));
 }
 
 HWY_INLINE Vec plus(Vec a, Vec b) { return a + b; }

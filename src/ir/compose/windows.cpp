@@ -164,9 +164,17 @@ Value* extract_from_planes(Builder& b, Value* x, const Windows& windows, double 
 
 Value* pool(Builder& b, Fn fn, Value* x, const Windows& windows, double fill) {
   const int64_t rank = std::ssize(windows);
-  if (stays_in_planes(x, windows))
-    return fold_windows(b, fn, {extract_from_planes(b, x, windows, fill)}, rank, 2);
-  return channels_first(b, fold_windows(b, fn, {extract_windows(b, x, windows, fill)}, rank));
+  if (!stays_in_planes(x, windows))
+    return channels_first(b, fold_windows(b, fn, {extract_windows(b, x, windows, fill)}, rank));
+  const auto fold = [&](Value* y, const Windows& part) {
+    return fold_windows(b, fn, {extract_from_planes(b, y, part, fill)}, rank, 2);
+  };
+  if (rank == 1 || (windows.back().before + windows.back().after).is(0)) return fold(x, windows);
+  // Folding whole rows first leaves fewer to pad, and fewer taps to read along each.
+  Windows across(rank, {1, 1, 1, 0, 0});
+  Windows down = windows;
+  std::swap(across.back(), down.back());
+  return fold(fold(x, down), across);
 }
 
 Value* view_windows(Builder& b, Value* padded, const Windows& windows, const Shape& positions) {
@@ -229,7 +237,7 @@ Value* convolve(Builder& b, Value* x, Value* weights, const Windows& windows, co
             {weights->dim(1) * groups, x->dim(1)});
   const bool is_depthwise =
       weights->dim(1).is(1) && !groups.is(1) && b.facts().proves_equal(weights->dim(0), groups);
-  if (is_depthwise && stays_in_planes(x, windows)) {
+  if (is_depthwise && stays_in_planes(x, windows) && windows.back().stride.is(1)) {
     Value* taps = b.unsqueeze(b.widen(weights), axes_between(2, rank + 1));
     return b.cast(
         fold_windows(b, Fn::add, {extract_from_planes(b, b.widen(x), windows, 0), taps}, rank, 2),
