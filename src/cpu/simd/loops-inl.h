@@ -15,6 +15,11 @@
 HWY_BEFORE_NAMESPACE();
 namespace anyshape::cpu::HWY_NAMESPACE {
 
+#if HWY_TARGET == HWY_STATIC_TARGET
+// The plain loops are compiled for this one already.
+inline ElementLoop find_loop(Fn /*fn*/, DType /*dtype*/) { return nullptr; }
+inline ElementLoop find_cast_loop(DType /*from*/, DType /*to*/) { return nullptr; }
+#else
 /// Inlined here, the loop is compiled for this instruction set.
 template <ElementLoop kLoop>
 HWY_FLATTEN void recompiled(std::byte* result, const std::byte* const* operands, int64_t count) {
@@ -41,7 +46,7 @@ using Numbers = Types<int32_t, int64_t, float, double>;
 template <Fn kFn, class Among>
 ElementLoop recompile(DType dtype) {
   return Among::search(dtype, []<class T>(T) -> ElementLoop {
-    return recompiled<definitions::Of<kFn>::template kLoop<T>>;
+    return recompiled<definitions::Of<kFn>::template kLoop<T> >;
   });
 }
 
@@ -58,10 +63,9 @@ inline void divide_words(std::byte* result, const std::byte* const* operands, in
 }
 
 inline ElementLoop find_loop(Fn fn, DType dtype) {
-  if (HWY_TARGET == HWY_STATIC_TARGET) return nullptr;
   if (fn == Fn::select) {
     return Types<Boolean, uint8_t, int64_t, double>::search(
-        dtype, []<class T>(T) -> ElementLoop { return recompiled<definitions::run_select<T>>; });
+        dtype, []<class T>(T) -> ElementLoop { return recompiled<definitions::run_select<T> >; });
   }
   if (fn == Fn::div && dtype == DType::i32) return divide_words;
   // clang-format off
@@ -82,16 +86,16 @@ inline ElementLoop find_loop(Fn fn, DType dtype) {
 }
 
 inline ElementLoop find_cast_loop(DType from, DType to) {
-  if (HWY_TARGET == HWY_STATIC_TARGET) return nullptr;
   return Numbers::search(from, [&]<class From>(From) {
     // A float may be out of an integer's range, and those checks do not become vector code.
     using Results = std::conditional_t<kIsFloat<From>, Types<Boolean, float, double>,
-                                       Types<Boolean, int32_t, int64_t, float, double>>;
+                                       Types<Boolean, int32_t, int64_t, float, double> >;
     return Results::search(to, []<class To>(To) -> ElementLoop {
-      return recompiled<definitions::kCastLoop<From, To>>;
+      return recompiled<definitions::kCastLoop<From, To> >;
     });
   });
 }
+#endif
 
 }  // namespace anyshape::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
