@@ -31,6 +31,10 @@ void Loops::move_to_rows(int64_t axis) {
   std::ranges::for_each(strides_, rotate);
 }
 
+void Loops::end_at(int64_t axis) {
+  while (rank() > axis + 1) erase_axis(axis + 1);
+}
+
 void Loops::merge(int64_t kept) {
   for (int64_t axis = std::ssize(dims_) - kept - 1; axis >= 0; --axis) {
     const auto continues = [&](const Shape& strides) {
@@ -60,12 +64,22 @@ sym::Int Loops::count_still(const std::vector<Stream>& streams) const {
   return count;
 }
 
-bool Loops::has_strided_columns() const {
-  return std::ranges::any_of(strides_, [](const Shape& strides) {
+int64_t Loops::count_strided() const {
+  return std::ranges::count_if(strides_, [](const Shape& strides) {
     const sym::Int& stride = strides.back();
     // A dim that may broadcast has the stride select(dim == 1, 0, 1).
     return !stride.is(0) && !stride.is(1) && stride.kind() != sym::Kind::select;
   });
+}
+
+std::optional<int64_t> Loops::find_transposed(const Frame& frame, int64_t axis) const {
+  for (Stream stream = 0; stream < offsets_.size(); ++stream) {
+    if (std::abs(stride(frame, stream, axis)) <= 1) continue;
+    for (int64_t other = axis - 1; other >= 0; --other) {
+      if (stride(frame, stream, other) == 1 && dim(frame, other) > 1) return other;
+    }
+  }
+  return std::nullopt;
 }
 
 void Loops::bind(SizeProgram& sizes) {
@@ -79,14 +93,18 @@ void Loops::bind(SizeProgram& sizes) {
   }
 }
 
-Loops::Position Loops::position(const Frame& frame, int64_t outer, int64_t row,
-                                int64_t column) const {
+Loops::Position Loops::position(const Frame& frame, int64_t outer, int64_t row, int64_t column,
+                                Plane plane) const {
   Position result;
-  for (int64_t axis = std::ssize(dim_slots_) - 3; axis > 0; --axis) {
+  result.plane = plane;
+  for (int64_t axis = plane.column_axis + 1; axis < rank(); ++axis) result.coordinates[axis] = 0;
+  const int64_t first = plane.row_axis == 0 ? 1 : 0;
+  for (int64_t axis = plane.column_axis - 1; axis > first; --axis) {
+    if (axis == plane.row_axis) continue;
     result.coordinates[axis] = outer % frame[dim_slots_[axis]];
     outer /= frame[dim_slots_[axis]];
   }
-  result.coordinates[0] = outer;
+  result.coordinates[first] = outer;
   move(result, row, column);
   return result;
 }
