@@ -20,7 +20,7 @@ Tile AttentionSteps::tile_of(float* rows, int64_t first, int64_t columns) {
 AttentionSteps::AttentionSteps(const AttentionParts& parts, const KernelContext& context)
     : simd_(context.simd),
       loops_(parts.scores->shape()),
-      result_(padded_result(context.job, parts), loops_),
+      result_(padded_result(context.job, parts), loops_, context.simd),
       queries_(padded_layout(context.job, parts.queries()), parts.scores->rank() - 1,
                context.sizes),
       query_stride_(

@@ -25,7 +25,7 @@ class MatMulKernel final : public ThreadedKernel {
       : ThreadedKernel(pool),
 
         loops_(matmul.output()->shape()),
-        result_(context.job.result, loops_),
+        result_(context.job.result, loops_, context.simd),
         left_(context.job.layout_of(matmul.input(0)), matmul.input(0)->rank() - 1, context.sizes),
         right_(make_right_side(matmul, context, loops_)),
         depth_(context.sizes.size(count_terms(matmul))),

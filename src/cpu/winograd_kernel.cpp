@@ -30,7 +30,7 @@ class WinogradKernel final : public ThreadedKernel {
         direct_(make_matmul_kernel(matmul, context, pool)),
         simd_(context.simd),
         loops_(matmul.output()->shape()),
-        result_(context.job.result, loops_),
+        result_(context.job.result, loops_, context.simd),
         epilogue_(context.job.body->outputs()[0], matmul.output(), context, loops_),
         weights_(context.job.layout_of(matmul.input(2)).buffer),
         columns_(matmul.output()->dim(-1).constant().value()) {
