@@ -72,8 +72,8 @@ Finisher::Finisher(const Node& matmul, const KernelContext& context) : value_(ma
   least_ = place(take(Fn::max, DType::f32, is_scalar));
   most_ = place(take(Fn::min, DType::f32, is_scalar));
   const auto is_whole = [&](const Layout& layout) {
-    return has_dense_rows(layout) && size_of(layout.type.dtype) == sizeof(float) &&
-           same(layout.type.shape, value_->shape());
+    return same(layout.type.shape, value_->shape()) && has_dense_rows(layout) &&
+           size_of(layout.type.dtype) == sizeof(float);
   };
   if (is_whole(job.result)) result_ = matrix(&job.result);
   for (const Layout& operand : job.operands) {

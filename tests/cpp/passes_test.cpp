@@ -163,5 +163,30 @@ TEST(LowerMatMuls, PacksOnlyConstantMatrices) {
   expect_unchanged(LowerMatMuls{pool}, "graph(x: f32[n, 1], y: f32[1, 2]) { return matmul(x, y) }");
 }
 
+TEST(NarrowReads, ComputesOnlyTheRowThatIsSlicedOut) {
+  EXPECT_EQ(after(NarrowReads{},
+                  "graph(x: f32[n, 4], w: f32[4, 5]) where n >= 1 { "
+                  "return view(exp(matmul(x, w)), shape=[1, 5], index=[n - 1, $1]) }"),
+            canonical("graph(x: f32[n, 4], w: f32[4, 5]) where n >= 1 { "
+                      "return exp(matmul(view(x, shape=[1, 4], index=[n - 1, $1]), w)) }"));
+}
+
+TEST(NarrowReads, KeepsRowsThatAnotherReaderNeeds) {
+  expect_unchanged(
+      NarrowReads{},
+      "graph(x: f32[n, 4], w: f32[4, 5]) where n >= 1 { y = matmul(x, w) "
+      "return view(y, shape=[1, 5], index=[n - 1, $1]), reduce(y, with=add, axis=0) }");
+}
+
+TEST(FindDiagonals, TakesADifferenceOfPositionsAndNotTheirSum) {
+  const auto graph = [](const std::string& fn) {
+    return "graph(x: f32[m, n]) where m >= 1 and n >= 1 { return " + fn +
+           "(view(iota(count=m), shape=[m, n], index=[$0]), "
+           "view(iota(count=n), shape=[m, n], index=[$1])) }";
+  };
+  EXPECT_THAT(after(FindDiagonals{}, graph("sub")), HasSubstr("i64[m + n - 1] = sub("));
+  expect_unchanged(FindDiagonals{}, graph("add"));
+}
+
 }  // namespace
 }  // namespace anyshape

@@ -140,7 +140,8 @@ def test_standard_attention_copies_no_shared_head():
     calls = [[*call, floats(6, call[0].shape[2], call[1].shape[2])] for call in shared_heads()]
     engine = check("Attention", calls, reference, opset=23, softcap=3.0)
     assert_fused(engine)
-    assert "Kernels: 1\n" in engine.report
+    assert "Kernels: 2\n" in engine.report
+    assert "1 x visible_range" in engine.report
 
 
 def test_flex_attention_fuses_its_graphs():
