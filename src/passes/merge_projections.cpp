@@ -21,6 +21,19 @@ const Tensor* column_constants(const Value* x) {
              : nullptr;
 }
 
+/// Where a matmul's weights start, or null for any other node.
+const std::byte* weights_of(const Node& node) {
+  if (node.as<MatMul>() != nullptr) {
+    const std::optional<ConstantMatrix> matrix = ConstantMatrix::behind(node.input(1));
+    return matrix ? matrix->address(0, 0) : nullptr;
+  }
+  const auto is_constant = [](const Value* x) { return x->made_by<Constant>() != nullptr; };
+  return node.as<NarrowLinear>() != nullptr &&
+                 std::all_of(node.inputs().begin() + 1, node.inputs().end(), is_constant)
+             ? node.input(1)->made_by<Constant>()->value.data()
+             : nullptr;
+}
+
 /// A layer: a matmul by weights, and the scales and bias that follow.
 struct Projection {
   /// A cast, or a function of the result so far and of `other`.
@@ -48,18 +61,15 @@ class Finder {
 
   /// Nothing if other work would join its kernel, which merging would undo.
   std::optional<Projection> at(const Node& node) const {
-    const auto is_constant = [](const Value* x) { return x->made_by<Constant>() != nullptr; };
-    const bool has_weights =
-        node.as<NarrowLinear>() != nullptr
-            ? std::all_of(node.inputs().begin() + 1, node.inputs().end(), is_constant)
-            : node.as<MatMul>() != nullptr && ConstantMatrix::behind(node.input(1));
-    if (!has_weights || node.output()->dim(-1).constant().value_or(1) % Linear::kPanelWidth != 0)
+    if (weights_of(node) == nullptr ||
+        node.output()->dim(-1).constant().value_or(1) % Linear::kPanelWidth != 0)
       return std::nullopt;
     Projection layer{&node};
     while (layer.bias == nullptr && extend(layer)) {
     }
     const auto is_view = [](const Node* reader) {
-      return reader != nullptr && reader->as<View>() != nullptr;
+      return reader != nullptr &&
+             (reader->as<View>() != nullptr || reader->as<Reshape>() != nullptr);
     };
     return std::ranges::all_of(readers_.at(layer.result), is_view) ? std::optional(layer)
                                                                    : std::nullopt;
@@ -191,12 +201,13 @@ class Merger {
   int64_t columns_ = 0;
 };
 
-}  // namespace
+/// Layers that can be merged, by the matmul of the first.
+using Groups = std::unordered_map<const Node*, std::vector<Projection>>;
 
-bool MergeProjections::run(Graph& graph) const {
+Groups find_groups(const Graph& graph) {
   const Finder finder(graph);
   std::unordered_map<const Value*, std::vector<const Node*>> leaders;  // By their left side.
-  std::unordered_map<const Node*, std::vector<Projection>> groups;
+  Groups groups;
   for (const auto& node : graph.nodes()) {
     const std::optional<Projection> layer = finder.at(*node);
     if (!layer) continue;
@@ -205,7 +216,33 @@ bool MergeProjections::run(Graph& graph) const {
         others, [&](const Node* other) { return are_alike(groups.at(other)[0], *layer); });
     groups[alike != others.end() ? *alike : others.emplace_back(node.get())].push_back(*layer);
   }
-  std::erase_if(groups, [](const auto& group) { return group.second.size() < 2; });
+  return groups;
+}
+
+}  // namespace
+
+void MergeProjections::survey(const Graph& graph) {
+  std::unordered_map<const Node*, Weights> merged_with;
+  for (const auto& [leader, layers] : find_groups(graph)) {
+    Weights all;
+    for (const Projection& layer : layers) all.push_back(weights_of(*layer.matmul));
+    for (const Projection& layer : layers) merged_with[layer.matmul] = all;
+  }
+  for (const Node* matmul : find_matmuls(graph)) {
+    Weights& agreed = partners.try_emplace(weights_of(*matmul), merged_with[matmul]).first->second;
+    if (agreed != merged_with[matmul]) agreed.clear();
+  }
+}
+
+bool MergeProjections::run(Graph& graph) const {
+  Groups groups = find_groups(graph);
+  const auto stays_apart = [&](const Projection& layer) {
+    const auto found = partners.find(weights_of(*layer.matmul));
+    return found != partners.end() && found->second.empty();
+  };
+  std::erase_if(groups, [&](const auto& group) {
+    return group.second.size() < 2 || std::ranges::any_of(group.second, stays_apart);
+  });
   if (groups.empty()) return false;
 
   std::unordered_map<const Value*, Value*> parts;

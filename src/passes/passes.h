@@ -120,7 +120,12 @@ struct SinkTransposes {
 /// Makes one layer of those that share their input, as queries, keys and values do.
 struct MergeProjections {
   static constexpr std::string_view name = "merge-projections";
+  using Weights = std::vector<const std::byte*>;
   ConstantPool& pool;
+  std::unordered_map<const std::byte*, Weights> partners = {};  // Empty where graphs disagree.
+  /// Call it for each graph first. Weights that two would merge differently stay apart, so that
+  /// they are stored once.
+  void survey(const Graph& graph);
   bool run(Graph& graph) const;
 };
 

@@ -86,11 +86,11 @@ void prepare(Graph& graph, ConstantPool& pool, const SkipHiddenKeys& skip_hidden
   if (run(SinkTransposes{}, graph)) clean_up(graph, pool);
 }
 
-void lower(Graph& graph, ConstantPool& pool) {
+void lower(Graph& graph, ConstantPool& pool, const MergeProjections& merge_projections) {
   // Merging duplicates would undo this.
   run(InlineMasks{}, graph);
   // After quantization, which chooses for each layer by itself.
-  run(MergeProjections{pool}, graph);
+  run(merge_projections, graph);
   run_required(LowerMatMuls{pool}, graph);
   run_required(
       is_listed("ANYSHAPE_SKIP", FuseRegions::name) ? FuseRegions{.max_nodes = 1} : FuseRegions{},
@@ -132,7 +132,9 @@ void prepare(Model& model, ConstantPool& pool, bool has_padding_mask) {
 }
 
 void lower(Model& model, ConstantPool& pool) {
-  for_each_graph(model, [&](Graph& graph) { lower(graph, pool); });
+  MergeProjections merge{pool};
+  for_each_graph(model, [&](Graph& graph) { merge.survey(graph); });
+  for_each_graph(model, [&](Graph& graph) { lower(graph, pool, merge); });
   for (ModelInput& input : model.inputs) {
     if (input.default_value) input.default_value = pool.own(*input.default_value);
   }

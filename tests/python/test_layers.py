@@ -1,8 +1,10 @@
 """Layers that take a faster way at some sizes give the same answer at all."""
 
 import anyshape
+import numpy as np
 import pytest
 import torch
+from onnx_support import parse
 from torch import nn
 from torch.nn import functional
 from torch_support import DYN, Function, assert_same
@@ -122,3 +124,24 @@ def test_logits_that_are_cut_off_are_not_computed():
     for batch, count in [(1, 1), (2, 17), (3, 130), (2, 0)]:
         x = torch.randn(batch, count, 64)
         assert_same([engine(x)], [module(x).detach()])
+
+
+def test_weights_are_stored_once_where_one_plan_cannot_merge_them(tmp_path):
+    # Only where the inputs may broadcast are the results read through views.
+    weights = {
+        name: np.random.default_rng(0).random((256, 256), np.float32) + len(name)
+        for name in ("u", "vv")
+    }
+    model = parse(
+        """g (float[n, 256] x, float[m, 256] z) => (float y, float t) {
+            p = MatMul(x, u)
+            q = MatMul(x, vv)
+            y = Add(p, z)
+            t = Add(q, z)
+        }""",
+        **weights,
+    )
+    engine = anyshape.compile(model)
+    assert engine.report.count("\nPlan ") == 2
+    engine.save(tmp_path / "m.engine")
+    assert (tmp_path / "m.engine").stat().st_size < 1.1 * 2 * 256 * 256 * 4
