@@ -13,7 +13,7 @@ std::vector<Value*> list_conditions(const RowsRead& rows);
 /// those can see. So padding at either end is left out, and holes are computed.
 struct TokenSpans {
   /// All tokens are kept if one of `inputs` is not finite, since 0 times NaN is NaN.
-  TokenSpans(Builder& b, const RowsRead& rows, const std::vector<Value*>& inputs);
+  TokenSpans(Builder& b, const RowsRead& read, const std::vector<Value*>& inputs);
 
   Value* spans;    // [examples, 3], as Repack takes them.
   sym::Int count;  // Of the tokens in them.
