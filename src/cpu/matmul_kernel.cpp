@@ -5,7 +5,7 @@
 #include "cpu/kernels.h"
 #include "cpu/right_side.h"
 #include "cpu/tile_program.h"
-#include "ir/ops/narrow_matmul.h"
+#include "ir/ops/matmul.h"
 
 namespace anyshape::cpu {
 namespace {
@@ -13,11 +13,6 @@ namespace {
 // A task's rows of the left side stay in the second-level cache from task to task.
 constexpr int64_t kLeftBytes = 448 << 10;
 constexpr int64_t kSumBytes = kTaskRows * kTaskColumns * sizeof(float);
-
-sym::Int count_terms(const Node& matmul) {
-  const auto* narrow = matmul.as<NarrowLinear>();
-  return narrow != nullptr ? narrow->depth(matmul.input(0)->type()) : matmul.input(0)->dim(-1);
-}
 
 class MatMulKernel final : public ThreadedKernel {
  public:

@@ -51,8 +51,8 @@ bool pays(const Graph& graph, const RowsRead& rows) {
     if (!is_matmul(*node) || !is_packed(rows, *node)) continue;
     const TokenAxes& axes = *rows.packed(node->output());
     const Value* left = node->input(0);
-    products +=
-        width(node->output(), axes) * static_cast<double>(left->dim(-1).constant().value_or(1));
+    products += width(node->output(), axes) *
+                static_cast<double>(count_terms(*node).constant().value_or(1));
     if (rows.packed(left) == nullptr) moved[left] = width(left, axes);
   }
   for (const auto& [x, elements] : moved) products -= kProductsPerMove * elements;

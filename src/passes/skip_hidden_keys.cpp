@@ -55,7 +55,7 @@ class Penalty {
       if (uses == 0) continue;
       if (node.get() == parts.second) return is_weighed ? penalty_ : nullptr;
       const size_t side = std::ranges::find(node->inputs(), scores) - node->inputs().begin();
-      if (uses > 1 || read(*node, side) == std::nullopt) return nullptr;
+      if (uses > 1 || !read_operands(*node, side)) return nullptr;
       if (node->as<Softmax>() != nullptr && !is_weighed) {
         is_weighed = true;
       } else if (!(is_weighed ? keeps_zeros(*node, side) : follow(*node, side))) {
@@ -67,16 +67,15 @@ class Penalty {
   }
 
  private:
-  /// The node's operands outside the region, with null for the scores. Nothing unless all are
-  /// light.
-  std::optional<std::vector<Value*>> read(const Node& node, size_t side) {
+  /// Copies the node's operands out of the region, but for the scores. False unless all are light.
+  bool read_operands(const Node& node, size_t side) {
     operands_.assign(node.inputs().size(), nullptr);
     for (size_t i = 0; i < operands_.size(); ++i) {
       if (i == side) continue;
       operands_[i] = copy_out(b_, region_, node.input(i));
-      if (!light_.contains(operands_[i])) return std::nullopt;
+      if (!light_.contains(operands_[i])) return false;
     }
-    return operands_;
+    return true;
   }
 
   bool keeps_zeros(const Node& node, size_t side) const {
@@ -99,7 +98,10 @@ class Penalty {
     } else if (is(y, Fn::add) || (is(y, Fn::sub) && side == 0)) {
       Value*& term = operands_[1 - side] = without_small_biases(b_, operands_[1 - side]);
       if (term == nullptr) return true;
-      if (penalty_ == nullptr && is(y, Fn::add)) return (penalty_ = term) != nullptr;
+      if (penalty_ == nullptr && is(y, Fn::add)) {
+        penalty_ = term;
+        return true;
+      }
     } else if (!is(y, Fn::max) && !(is(y, Fn::select) && side > 0)) {
       return false;
     }

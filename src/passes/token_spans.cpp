@@ -54,7 +54,7 @@ class SpanFinder {
     }
 
     Stretch span = around(is_read, {positions_, positions_ + 1});
-    for (Value* ranges : from_others) span = span.joined(over_all(ranges, 1));
+    for (Value* ranges : from_others) span = span.joined(over_all(ranges, true));
     // No example is left empty, so that each has a row to stand for those that are left out.
     span.end = span.end(Fn::max, length_(Fn::min, 1));
     span.begin = span.begin(Fn::min, (span.end - 1)(Fn::max, 0));
@@ -116,11 +116,11 @@ class SpanFinder {
   }
 
   /// What covers the ranges of all heads, as [examples, queries], or of all queries too.
-  Stretch over_all(Value* ranges, int64_t with_queries) const {
+  Stretch over_all(Value* ranges, bool with_queries) const {
     const int64_t last = ranges->rank() - 1;
     const auto side = [&](Fn fn, int64_t column) {
       Value* ends = without_repeats(b_, b_.slice(ranges, last, column, 1), last);
-      ends = b_.reduce(fn, ends, axes_between(1, last - 1 + with_queries));
+      ends = b_.reduce(fn, ends, axes_between(1, with_queries ? last : last - 1));
       return Term(b_, b_.reinterpret(ends, {ends->dim(0), ends->dim(-2)}));
     };
     return {side(Fn::min, 0), side(Fn::max, 1)};
@@ -128,7 +128,8 @@ class SpanFinder {
 
   Stretch with_keys(const Stretch& span, const std::vector<Value*>& all_ranges) const {
     Stretch grown = span;
-    for (Value* ranges : all_ranges) grown = grown.joined(around(holds(span), over_all(ranges, 0)));
+    for (Value* ranges : all_ranges)
+      grown = grown.joined(around(holds(span), over_all(ranges, false)));
     return grown;
   }
 

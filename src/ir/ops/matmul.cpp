@@ -115,11 +115,14 @@ bool is_matmul(const Node& node) {
          node.as<NarrowLinear>() != nullptr;
 }
 
-sym::Int count_operations(const Node& matmul) {
+sym::Int count_terms(const Node& matmul) {
   const auto* narrow = matmul.as<NarrowLinear>();
   const Value* left = matmul.input(0);
-  return 2 * product(matmul.output()->shape()) *
-         (narrow != nullptr ? narrow->depth(left->type()) : left->dim(-1));
+  return narrow != nullptr ? narrow->depth(left->type()) : left->dim(-1);
+}
+
+sym::Int count_operations(const Node& matmul) {
+  return 2 * product(matmul.output()->shape()) * count_terms(matmul);
 }
 
 std::vector<const Node*> find_matmuls(const Graph& graph) {

@@ -20,6 +20,9 @@ struct MatMul final : Op {
 ///
 /// Panels have the shape [ceil(columns / 16), k, 16], with zeros past the last column. One row of
 /// a panel is a cache line, and a whole number of vectors on every instruction set.
+///
+/// Where k is a window of 3 by 3, a third operand may hold the same weights as ir/winograd.h
+/// transforms them. A back end may use either.
 struct Linear final : Op {
   static constexpr int64_t kPanelWidth = 16;
 
@@ -41,6 +44,8 @@ struct Linear final : Op {
 
 /// Whether the node is a MatMul, a Linear or a NarrowLinear.
 bool is_matmul(const Node& node);
+/// The products in each of its sums.
+sym::Int count_terms(const Node& matmul);
 /// Its multiplications and additions.
 sym::Int count_operations(const Node& matmul);
 /// Those among the graph's own nodes, in order.
